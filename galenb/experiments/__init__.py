@@ -1,0 +1,1 @@
+"""The papers' experiments and ours. Each function returns a tidy DataFrame."""

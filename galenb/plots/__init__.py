@@ -1,0 +1,43 @@
+"""A tidy DataFrame in, a Figure out. Importing this sets the one style that all figures share."""
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE = sns.color_palette("colorblind").as_hex()
+COLOURS = {
+    **dict.fromkeys(["GALE", "DIML", "proximal"], BLUE),
+    **dict.fromkeys(["Trajectory", "Forecaster", "Stager"], RED),
+    **dict.fromkeys(["PCA", "RCA"], ORANGE),
+    **dict.fromkeys(["original", "kNN"], GREEN),
+    **dict.fromkeys(["LMNN", "corrected"], PURPLE),
+    "printed": BROWN,
+}
+
+sns.set_theme(context="paper", style="ticks", palette=PALETTE, font="DejaVu Sans")
+mpl.rcParams.update(
+    {
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.use_mathtext": False,
+        "figure.constrained_layout.use": True,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+    }
+)
+
+
+def colour(method: str) -> str:
+    """A method's colour, the same in every figure. Plain controls are grey."""
+    return COLOURS.get(method, GREY)
+
+
+def plain(text: object) -> str:
+    """A user's name for something, safe to draw: Matplotlib would read what stands between two $ as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def canvas(rows: int = 1, columns: int = 1, width: float = 3.4, height: float = 2.7, **options: object) -> tuple:
+    """A Figure and its axes, in panels of this size in inches. It is shown only when passed to `Page.figure`."""
+    figure = Figure(figsize=(width * columns, height * rows))
+    return figure, figure.subplots(rows, columns, **options)  # type: ignore[call-overload]

@@ -1,0 +1,37 @@
+"""Where a run's output goes: aggregates to the report folder, per-subject results and caches to the private one."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from galenb.files import write_text
+
+
+def is_study(source: str) -> bool:
+    return source.lower().endswith(".toml")
+
+
+def slug(name: str) -> str:
+    """A name fit for a file."""
+    return re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:60]
+
+
+@dataclass(frozen=True)
+class Folders:
+    report: Path
+    private: Path
+
+    @classmethod
+    def of(cls, cohort: str) -> "Folders":
+        """`results` and `private` under GALENB_OUT or the working folder. Each study file has its own in both."""
+        here = Path.cwd()
+        root = Path(os.environ.get("GALENB_OUT") or (here.parent if here.name == "notebooks" else here)).resolve()
+        own = Path()
+        if is_study(cohort):
+            file = Path(cohort).resolve()
+            own = Path("studies", f"{slug(file.stem)}-{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
+        if not (root / "private" / ".gitignore").exists():
+            write_text(root / "private" / ".gitignore", "*\n")
+        return cls(root / "results" / own, root / "private" / own)
