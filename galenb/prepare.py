@@ -10,28 +10,21 @@ from sklearn.utils.validation import check_is_fitted
 from galenb.cohort import Cohort, require_cohort, require_columns
 from galenb.errors import NotApplicable
 
-PAPER_MONTHS = (6, 12, 24, 36)
-WINDOW_MONTHS = 3
-
 
 def include(cohort: Cohort, min_follow_ups: int | None = None) -> tuple[Cohort, pd.DataFrame]:
-    """The subjects with a baseline scan, a baseline score, and scans at enough of months 6, 12, 24 and 36.
+    """The subjects with a baseline scan, a baseline score, and enough follow-up scans.
 
-    The paper asks for three such follow-ups. Zero turns the rule off, and None takes the cohort's own setting.
-    Also returns how many subjects remain after each step.
+    The paper asks for three, from months 6, 12, 24 and 36. Zero turns the rule off, and None takes the cohort's own
+    setting. Also returns how many subjects remain after each step.
     """
     least = cohort.about.min_follow_ups if min_follow_ups is None else min_follow_ups
     steps = {"in the cohort": np.ones(len(cohort), bool)}
     if least:
         imaging = [name for name in cohort.modalities if name not in cohort.about.static] or list(cohort.modalities)
         scanned = cohort.only(imaging).features.notna().any(axis=1).to_numpy()
-        late = 12 * cohort.time[:, None] - PAPER_MONTHS  # (visits, 4)
-        attended = np.logical_or.reduceat(
-            scanned[:, None] & (late >= -WINDOW_MONTHS) & (late < WINDOW_MONTHS), cohort.first
-        )
         steps["with a baseline scan"] = scanned[cohort.first]
         steps["and a baseline score"] = cohort.scores.notna().any(axis=1).to_numpy()[cohort.first]
-        steps[f"and scans at {least} or more of months 6, 12, 24, 36"] = attended.sum(axis=1) >= least
+        steps[f"and {least} or more follow-up scans"] = np.bincount(cohort.owner, scanned) > least
     remain = np.logical_and.accumulate(list(steps.values()))
     counts = pd.DataFrame({"step": list(steps), "subjects": remain.sum(axis=1)})
     if not remain[-1].any():
