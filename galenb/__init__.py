@@ -4,5 +4,6 @@ from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
 from galenb.prepare import ICVAdjuster, include
+from galenb.trajectory.summary import Trajectory
 
-__all__ = ["Cohort", "ICVAdjuster", "NotApplicable", "include", "load"]
+__all__ = ["Cohort", "ICVAdjuster", "NotApplicable", "Trajectory", "include", "load"]

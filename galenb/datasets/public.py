@@ -105,10 +105,11 @@ def _read_r(name: str) -> dict[str, Any]:
     """The columns of the one data frame in an R file. A column may be a matrix."""
     import rdata
 
-    keep = dict.fromkeys(["data.frame", "AsIs"], lambda columns, attributes: columns)
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **keep}
+    classes: Any = dict(rdata.conversion.DEFAULT_CLASS_MAP)
+    classes["data.frame"] = classes["AsIs"] = lambda columns, attributes: columns
     (frame,) = rdata.read_rda(fetch(name), constructor_dict=classes, default_encoding="ascii").values()
-    return {
-        str(key): column.astype(float).filled(np.nan) if np.ma.isMaskedArray(column) else np.asarray(column)
+    return {str(key): np.asarray(column) for key, column in frame.items()} | {
+        str(key): column.astype(float).filled(np.nan)
         for key, column in frame.items()
+        if isinstance(column, np.ma.MaskedArray)
     }
