@@ -3,7 +3,11 @@
 from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
+from galenb.metric.diml import DIML
+from galenb.metric.lmnn import LMNN
+from galenb.metric.rca import RCA
 from galenb.prepare import ICVAdjuster, include
+from galenb.trajectory.stager import Stager
 from galenb.trajectory.summary import Trajectory
 
-__all__ = ["Cohort", "ICVAdjuster", "NotApplicable", "Trajectory", "include", "load"]
+__all__ = ["DIML", "LMNN", "RCA", "Cohort", "ICVAdjuster", "NotApplicable", "Stager", "Trajectory", "include", "load"]
