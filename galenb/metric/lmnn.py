@@ -66,7 +66,7 @@ def target_blocks(X: np.ndarray, labels: np.ndarray, k: int) -> list[tuple[np.nd
 
 
 def loss(flat: np.ndarray, X: np.ndarray, blocks: list, push: float) -> tuple[float, np.ndarray]:
-    """(1 − μ) Σ d(i, j)² + μ Σ [1 + d(i, j)² − d(i, l)²]₊ over targets j and other classes' l, and its gradient in L."""
+    """(1 − μ) Σ d(i, j)² + μ Σ [1 + d(i, j)² − d(i, l)²]₊ over targets j and other classes' l, and its gradient."""
     L, m = flat.reshape(-1, X.shape[1]), X.shape[1]
     Y = X @ L.T
     norms = np.einsum("nm,nm->n", Y, Y)

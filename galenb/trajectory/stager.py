@@ -46,7 +46,8 @@ class Stager(ClassifierMixin, BaseEstimator):
         basis = self._basis(X)
         mean = basis.mean(axis=0)
         self.coef_ = np.zeros((basis.shape[1], 4, len(self.classes_)))
-        intercepts, likelihoods = [], []
+        intercepts: list[np.ndarray] = []
+        likelihoods = []
         for part in (slice(d), slice(d, None)):
             for coef, held_out in _ridges(basis[:, part] - mean[part], [place, members]):
                 spread = np.sqrt(held_out.var(axis=0).sum() + 1 / n)
