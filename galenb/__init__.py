@@ -7,7 +7,20 @@ from galenb.metric.diml import DIML
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
 from galenb.prepare import ICVAdjuster, include
+from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.stager import Stager
 from galenb.trajectory.summary import Trajectory
 
-__all__ = ["DIML", "LMNN", "RCA", "Cohort", "ICVAdjuster", "NotApplicable", "Stager", "Trajectory", "include", "load"]
+__all__ = [
+    "DIML",
+    "LMNN",
+    "RCA",
+    "Cohort",
+    "Forecaster",
+    "ICVAdjuster",
+    "NotApplicable",
+    "Stager",
+    "Trajectory",
+    "include",
+    "load",
+]

@@ -108,8 +108,5 @@ def _read_r(name: str) -> dict[str, Any]:
     classes: Any = dict(rdata.conversion.DEFAULT_CLASS_MAP)
     classes["data.frame"] = classes["AsIs"] = lambda columns, attributes: columns
     (frame,) = rdata.read_rda(fetch(name), constructor_dict=classes, default_encoding="ascii").values()
-    return {str(key): np.asarray(column) for key, column in frame.items()} | {
-        str(key): column.astype(float).filled(np.nan)
-        for key, column in frame.items()
-        if isinstance(column, np.ma.MaskedArray)
-    }
+    masked = {key: np.ma.filled(v.astype(float), np.nan) for key, v in frame.items() if np.ma.isMaskedArray(v)}
+    return {str(key): np.asarray(column) for key, column in (frame | masked).items()}

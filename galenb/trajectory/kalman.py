@@ -20,6 +20,8 @@ class States(NamedTuple):
     level: np.ndarray
     slope: np.ndarray
     variance: np.ndarray  # of the level
+    covariance: np.ndarray
+    slope_variance: np.ndarray
     surprise: np.ndarray  # the measurement less its forecast; 0 at a gap
     spread: np.ndarray  # the variance of the surprise
 
@@ -36,7 +38,7 @@ def follow(values: np.ndarray, time: np.ndarray, parameters: np.ndarray) -> Stat
     sd_a, sd_b, drift, noise = np.exp(parameters[2:6])
     start = np.array([*parameters[:2], sd_a**2, np.tanh(parameters[6]) * sd_a * sd_b, sd_b**2])
     state = np.repeat(start[:, None], len(first), axis=1)
-    states = np.empty((5, *values.shape))
+    states = np.empty((7, *values.shape))
     for visit in range(counts.max()):
         rows = first[: np.count_nonzero(counts > visit)] + visit
         level, slope, aa, ab, bb = state[:, : len(rows)]
@@ -53,11 +55,18 @@ def follow(values: np.ndarray, time: np.ndarray, parameters: np.ndarray) -> Stat
         bb -= to_slope * ab
         ab -= to_level * ab
         aa -= to_level * aa
-        states[:, rows] = level, slope, aa, surprise, spread
+        states[:, rows] = level, slope, aa, ab, bb, surprise, spread
     return States(*states)
 
 
-def estimate(values: np.ndarray, time: np.ndarray, n_steps: int = 12) -> np.ndarray:
+def ahead(states: States, rows: np.ndarray, gap: np.ndarray, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of a measurement taken `gap` years after each of the visits `rows`."""
+    level, slope, aa, ab, bb = (field[rows] for field in states[:5])
+    gap, (drift, noise) = gap[:, None], np.exp(parameters[4:6])
+    return level + gap * slope, aa + gap * (2 * ab + gap * bb + drift**2) + noise**2
+
+
+def estimate(values: np.ndarray, time: np.ndarray, n_steps: int = 10) -> np.ndarray:
     """Each channel's most probable parameters, (7, channels), by damped Fisher scoring."""
     owner = np.cumsum(time == 0) - 1
     kept = owner % (1 + values.size // MOST_VALUES) == 0

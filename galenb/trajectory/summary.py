@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from galenb.cohort import Cohort, require_cohort, require_columns
 from galenb.trajectory import kalman
+from galenb.trajectory.inputs import carry, moments
 
 
 class Trajectory(TransformerMixin, BaseEstimator):
@@ -30,16 +31,17 @@ class Trajectory(TransformerMixin, BaseEstimator):
         require_cohort(cohort)
         if not isinstance(self.n_components, Integral) or self.n_components < 1:
             raise ValueError(f"n_components must be a whole number of at least 1, not {self.n_components!r}.")
-        self.modalities_ = [self._learn(cohort, name) for name in cohort.modalities]
+        self.modalities_: list[dict[str, Any]] = [self._learn(cohort, name) for name in cohort.modalities]
         return self
 
     def _learn(self, cohort: Cohort, name: str) -> dict[str, Any]:
         columns, static = list(cohort.modalities[name]), name in cohort.about.static
         values = require_columns(cohort.features, columns)
         mean, scale = moments(values[cohort.last] if static else values)
-        learned = {"name": name, "columns": columns, "channels": columns, "mean": mean, "scale": scale}
-        if len(columns) > self.n_components:
-            Z = fill((values - mean) / scale, cohort)
+        learned: dict[str, Any] = {"name": name, "columns": columns, "channels": columns, "mean": mean, "scale": scale}
+        learned["wide"] = len(columns) > self.n_components
+        if learned["wide"]:
+            Z = standardised(cohort, learned)
             sample = np.nan_to_num(Z[cohort.last] if static else Z)
             axes = randomized_svd(sample, self.n_components, random_state=0)[2]
             learned["channels"] = [f"{name} PC{k + 1}" for k in range(len(axes))]
@@ -51,21 +53,22 @@ class Trajectory(TransformerMixin, BaseEstimator):
             learned["dynamics"] = kalman.estimate(_channels(cohort, learned), cohort.time)
         return learned
 
-    def at_visits(self, cohort: Cohort) -> np.ndarray:
-        """The vector that each visit would give if it were the subject's latest: (visits, outputs)."""
+    def at_visits(self, cohort: Cohort) -> dict[tuple[str, str], np.ndarray]:
+        """What was known at each visit, from it and earlier ones: (modality, kind) -> (visits, channels)."""
         check_is_fitted(self)
-        parts = []
+        parts = {}
         for learned in self.modalities_:
-            values = _channels(require_cohort(cohort), learned)
+            name, values = learned["name"], _channels(require_cohort(cohort), learned)
             if "dynamics" in learned:
                 states = kalman.follow(values, cohort.time, learned["dynamics"])
-                parts += [states.level, states.slope, np.sqrt(states.variance.mean(axis=1))]
+                parts[name, "level"], parts[name, "slope"] = states.level, states.slope
+                parts[name, "uncertainty"] = np.sqrt(states.variance.mean(axis=1, keepdims=True))
             else:
-                parts.append(np.nan_to_num(carry(values, cohort)))
-        return np.column_stack([*parts, cohort.time])
+                parts[name, "level"] = np.nan_to_num(carry(values, cohort))
+        return parts
 
     def transform(self, cohort: Cohort) -> np.ndarray:
-        return self.at_visits(cohort)[cohort.last]
+        return np.column_stack([*self.at_visits(cohort).values(), cohort.time])[cohort.last]
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         check_is_fitted(self)
@@ -77,27 +80,17 @@ class Trajectory(TransformerMixin, BaseEstimator):
         return np.array([*names, "years followed"], dtype=object)
 
 
-def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and deviation, ignoring gaps. A column that tells nothing has an infinite deviation."""
-    count = np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    mean = np.nansum(values, axis=0) / count
-    scale = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / count)
-    return mean, np.where(scale > 1e-10 * np.abs(mean), scale, np.inf)
-
-
-def carry(values: np.ndarray, cohort: Cohort) -> np.ndarray:
-    """Each gap filled with the subject's latest earlier value, where there is one."""
-    return pd.DataFrame(values).groupby(cohort.owner).ffill().to_numpy(float) if np.isnan(values).any() else values
-
-
-def fill(Z: np.ndarray, cohort: Cohort) -> np.ndarray:
-    """A standardised modality with its gaps carried forward, or else 0. A visit that lacks all of it stays a gap."""
+def standardised(cohort: Cohort, learned: dict[str, Any]) -> np.ndarray:
+    """A modality in standard units. In a wide one, a visit's partial gaps are carried forward, or else the mean."""
+    Z = (require_columns(cohort.features, learned["columns"]) - learned["mean"]) / learned["scale"]
+    if not learned["wide"]:
+        return Z
     return np.where(np.isnan(Z).all(axis=1, keepdims=True), np.nan, np.nan_to_num(carry(Z, cohort)))
 
 
 def _channels(cohort: Cohort, learned: dict[str, Any]) -> np.ndarray:
-    Z = (require_columns(cohort.features, learned["columns"]) - learned["mean"]) / learned["scale"]
-    return fill(Z, cohort) @ learned["axes"] if "axes" in learned else Z
+    Z = standardised(cohort, learned)
+    return Z @ learned["axes"] if learned["wide"] else Z
 
 
 def _course(Z: np.ndarray, cohort: Cohort) -> np.ndarray:
