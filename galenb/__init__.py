@@ -3,6 +3,8 @@
 from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
+from galenb.gale.estimator import GALE
+from galenb.io import read_cohort
 from galenb.metric.diml import DIML
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
@@ -13,6 +15,7 @@ from galenb.trajectory.summary import Trajectory
 
 __all__ = [
     "DIML",
+    "GALE",
     "LMNN",
     "RCA",
     "Cohort",
@@ -23,4 +26,5 @@ __all__ = [
     "Trajectory",
     "include",
     "load",
+    "read_cohort",
 ]

@@ -39,7 +39,8 @@ def unpack(
         raise ValueError(f"Volumes {stray[:10]} are in no modality.{nearest(stray[0], features)}")
     _check_columns(table, [subject, time, *features, *scores, *covariates, *shapes, *filter(None, [diagnosis, icv])])
 
-    table = table[table.notna().any(axis=1)]
+    if table[subject].isna().any():
+        table = table[table.notna().any(axis=1)]
     subjects, owner, years, order = _arrange(table[subject], table[time], time_unit)
     table = table.take(order)
     labels = table[diagnosis] if diagnosis else pd.Series([None] * len(table))
@@ -70,11 +71,11 @@ def _check_columns(table: pd.DataFrame, names: list[str]) -> None:
         raise ValueError(" ".join(f"The table has no column {name!r}.{nearest(name, table)}" for name in absent[:10]))
     if twice := sorted(set(table.columns[table.columns.duplicated()]) & set(names)):
         raise ValueError(f"The table has more than one column named {twice[:10]}.")
-    if not table.notna().any(axis=None):
+    if not table[names[0]].notna().any() and not table.notna().any(axis=None):
         raise ValueError("The table has no visits.")
 
 
-def _natural(name: object) -> tuple[list[Any], str]:
+def natural(name: object) -> tuple[list[Any], str]:
     """A sort key under which 9 precedes 10, whether ids come as numbers or as text."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", str(name)))], str(name)
 
@@ -84,8 +85,10 @@ def _arrange(ids: pd.Series, times: pd.Series, unit: str) -> tuple[np.ndarray, n
     for column in (ids, times):
         if column.isna().any():
             raise ValueError(f"Column {column.name!r} is missing a value at row {column.index[column.isna()][0]}.")
-    subjects = pd.Index(sorted(ids.unique(), key=_natural))
-    owner, years = subjects.get_indexer(ids), to_years(times, unit)
+    subjects = pd.Index(sorted(ids.unique(), key=natural))
+    if twice := [name for name, count in Counter(str(name).strip() for name in subjects).items() if count > 1]:
+        raise ValueError(f"Column {ids.name!r} spells the id {twice[0]!r} in two ways, which would split a subject.")
+    owner, years = subjects.get_indexer(ids), to_years(times, unit)[0]
     order = np.lexsort((years, owner))
     owner, years = owner[order], years[order]
     if len(again := np.flatnonzero((np.diff(owner) == 0) & (np.diff(years) == 0))):
