@@ -5,6 +5,7 @@ from galenb.datasets import load
 from galenb.errors import NotApplicable
 from galenb.gale.estimator import GALE
 from galenb.io import read_cohort
+from galenb.io.models import load_model, save_model
 from galenb.metric.diml import DIML
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
@@ -26,5 +27,7 @@ __all__ = [
     "Trajectory",
     "include",
     "load",
+    "load_model",
     "read_cohort",
+    "save_model",
 ]

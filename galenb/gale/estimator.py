@@ -1,0 +1,209 @@
+"""GALE as a scikit-learn transformer: a Cohort in, one fixed-length vector per subject out."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, _fit_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
+
+from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.gale.local import LocalSolver, Solution
+from galenb.gale.objective import Gammas, Subject, global_cost, leading_axes, local_terms
+from galenb.gale.paper import Algorithm3
+from galenb.gale.proximal import learn_shared
+from galenb.gale.shared import SharedProblem
+
+
+class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Globally aligned longitudinal enrichment (Lu et al., 2020): y_i = W_iᵀ x_i at a minimum of Eq. 4.
+
+    Parameters
+    ----------
+    n_components : r, the length of the vectors; at most the number of features.
+    gamma1, gamma2, gamma3 : the weights of local consistency, of alignment with W0, and of sparsity by modality.
+    similarity : "heat" for s_jk = exp(−‖x_j − x_k‖² / width_), or "uniform" for 1.
+    standardize : whether to centre and scale each feature by the training baselines.
+    solver : "proximal", or "paper" for the corrected Algorithm 3, which always runs `max_iter` sweeps.
+    tol : a subject is done when their share of Eq. 4 has moved by less than this fraction over eight sweeps.
+    max_iter : the most sweeps for any subject.
+
+    Attributes
+    ----------
+    components_ : (r, d), W0 transposed.
+    objective_ : Eq. 4 for the training cohort, at `components_` and `local_projections`.
+    history_ : Eq. 4 by sweep with W0 fixed, as the solver tracks it; it ends at `objective_`.
+    n_iter_ : the most sweeps that a training subject took.
+    n_gaps_ : missing values in training. A gap at baseline takes the subject's earliest later value, or else the
+        training mean. A gap at a follow-up gives no difference.
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **{name: [Interval(Integral, 1, None, closed="left")] for name in ("n_components", "max_iter")},
+        **{name: [Interval(Real, 0, None, closed="left")] for name in ("gamma1", "gamma2", "gamma3", "tol")},
+        "similarity": [StrOptions({"heat", "uniform"})],
+        "standardize": ["boolean"],
+        "solver": [StrOptions({"proximal", "paper"})],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 60,
+        gamma1: float = 0.01,
+        gamma2: float = 0.01,
+        gamma3: float = 0.001,
+        similarity: str = "heat",
+        standardize: bool = True,
+        solver: str = "proximal",
+        tol: float = 2e-4,
+        max_iter: int = 600,
+    ) -> None:
+        self.n_components = n_components
+        self.gamma1 = gamma1
+        self.gamma2 = gamma2
+        self.gamma3 = gamma3
+        self.similarity = similarity
+        self.standardize = standardize
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, cohort: Cohort, y: object = None) -> "GALE":
+        """Learn W0."""
+        self.fit_transform(cohort)
+        return self
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit_transform(self, cohort: Cohort, y: object = None) -> np.ndarray:
+        """Learn W0, and return the (n, r) vectors that `transform` would."""
+        with _threads() as threads:
+            subjects = self._learn_scales(require_cohort(cohort))
+            X = np.array([subject.x for subject in subjects])
+            if self.solver == "paper":
+                admm = Algorithm3(subjects, self.edges_, self._gammas, leading_axes(X, self.n_components))
+                self.mu_ = float(admm.mu)
+                admm.run(self.max_iter)
+                W0 = admm.best_W0
+            else:
+                problem = SharedProblem(subjects, self.edges_, self.n_components)
+                W0 = learn_shared(problem, subjects, self.edges_, self._gammas)
+            self.components_ = np.ascontiguousarray(W0.T)
+            solved = self._solve(subjects, threads, lambda W, x: x @ W)
+            terms = np.sum([s.terms for s in solved], axis=0)
+            self.objective_ = global_cost(X, W0, self.edges_, self._gammas) + float(terms @ self._gammas)
+        self.n_iter_ = max(1, *(len(s.excess) - 1 for s in solved))
+        self.history_ = self.objective_ + sum(np.pad(s.excess, (0, self.n_iter_ + 1 - len(s.excess))) for s in solved)
+        return np.array([s.W for s in solved])
+
+    def transform(self, cohort: Cohort) -> np.ndarray:
+        """The (n, r) vectors. W0 stays fixed, and each subject's own problem is solved alone."""
+        return self._apply(cohort, lambda W, x: x @ W)
+
+    def local_projections(self, cohort: Cohort) -> np.ndarray:
+        """Each subject's orthonormal W_i, (n, d, r)."""
+        return self._apply(cohort, lambda W, x: W)
+
+    def subjects(self, cohort: Cohort) -> list[Subject]:
+        """The cohort as the solvers see it: matched by name, filled and scaled."""
+        values = require_columns(require_cohort(cohort).features, self.feature_names_in_.tolist())
+        values -= self.mean_
+        values /= self.scale_
+        X = _baselines(cohort, values)
+        X = np.where(np.isnan(X), (self.fill_ - self.mean_) / self.scale_, X)
+        visits = np.split(values, cohort.first[1:])
+        return [Subject.of(x, rows[1:], self.edges_, self.width_) for x, rows in zip(X, visits, strict=True)]
+
+    @property
+    def _gammas(self) -> Gammas:
+        return Gammas(float(self.gamma1), float(self.gamma2), float(self.gamma3))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def _learn_scales(self, cohort: Cohort) -> list[Subject]:
+        values = cohort.features.to_numpy(float)
+        if self.n_components > values.shape[1]:
+            raise ValueError(f"n_components={self.n_components} is more than the cohort's {values.shape[1]} features.")
+        self.feature_names_in_, self.n_features_in_ = np.array(cohort.features.columns, object), values.shape[1]
+        self.edges_ = np.cumsum([0, *map(len, cohort.modalities.values())])
+        self.n_gaps_ = int(np.isnan(values).sum())
+        X = np.ma.masked_invalid(_baselines(cohort, values))
+        self.fill_, spread = X.mean(axis=0).filled(0), X.std(axis=0).filled(0)
+        self.mean_ = self.fill_ * self.standardize
+        self.scale_ = np.where(self.standardize & (spread > 1e-12 * np.abs(self.fill_)), spread, 1.0)
+        self.width_ = np.inf
+        subjects = self.subjects(cohort)
+        lengths = np.concatenate([subject.lengths for subject in subjects])
+        if self.similarity == "heat" and len(lengths):
+            self.width_ = float(np.mean(lengths**2))
+        return [replace(subject, width=self.width_) for subject in subjects]
+
+    def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
+        check_is_fitted(self)
+        with _threads() as threads:
+            return np.array([solution.W for solution in self._solve(self.subjects(cohort), threads, keep)])
+
+    def _solve(self, subjects: Sequence[Subject], threads: int, keep: Callable) -> list[Solution]:
+        """Each subject's solution, with `keep(W_i, x_i)` in place of W_i, so that memory need not hold them all."""
+        W0 = np.ascontiguousarray(self.components_.T)
+        solver: Any = (
+            self._paper_solver(subjects, W0)
+            if self.solver == "paper"
+            else LocalSolver(W0, self.edges_, self._gammas, self.tol, self.max_iter)
+        )
+
+        def solve(subject: Subject) -> Solution:
+            solution = solver(subject)
+            return solution._replace(W=keep(solution.W, subject.x))
+
+        with ThreadPoolExecutor(threads) as pool:
+            solved = list((pool.map if threads > 1 and W0.size > 4000 else map)(solve, subjects))
+        if late := sum(not solution.converged for solution in solved):
+            message = f"{late} of {len(solved)} subjects had not settled after max_iter={self.max_iter} sweeps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return solved
+
+    def _paper_solver(self, subjects: Sequence[Subject], W0: np.ndarray) -> Callable[[Subject], Solution]:
+        """Algorithm 3 with W0 held, on subjects of one shape at a time, so that none is padded to fit another."""
+        solved = {}
+        for shape in {subject.C.shape for subject in subjects}:
+            alike = [subject for subject in subjects if subject.C.shape == shape]
+            admm = Algorithm3(alike, self.edges_, self._gammas, W0, self.mu_)
+            admm.run(self.max_iter, hold_W0=True)
+            for subject, W, low in zip(alike, admm.best_W, admm.lowest.T, strict=True):
+                settled = np.ptp(low[-9:]) <= self.tol * (low[-1] + np.linalg.norm(subject.x))
+                solved[id(subject)] = Solution(W, local_terms(subject, W, W0, self.edges_), low - low[-1], settled)
+        return lambda subject: solved[id(subject)]
+
+
+def _baselines(cohort: Cohort, values: np.ndarray) -> np.ndarray:
+    X = values[cohort.first]
+    if (gaps := np.isnan(X).any(axis=0)).any():
+        X[:, gaps] = cohort.earliest(values[:, gaps])
+    return X
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _threads() -> Iterator[int]:
+    """Take over the threads that BLAS may use, to spend them on subjects. The result is the same for any number."""
+    allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=1):
+        yield allowed

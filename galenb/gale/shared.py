@@ -1,0 +1,127 @@
+"""Learning W0 from one d × r problem, in which every subject shares it.
+
+A subject for whom W0 is a poor fit need not pay in full: they can move their W_i, at γ2 a row. So each weight in the
+shared problem is capped at about the price of that move. With a large γ2 no cap binds, and this is Eq. 4 itself.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+from scipy.optimize import minimize
+
+from galenb.gale.objective import Gammas, Subject, block_norms, leading_axes, polar, row_norms
+
+SMOOTHING = (3e-2, 3e-3, 3e-4)
+STEPS = 60  # at each smoothing
+REWEIGHTINGS = 6
+
+
+class SharedProblem:
+    """The work that all settings of γ have in common. Inside, W lives in the coordinates of `basis`."""
+
+    def __init__(self, subjects: Sequence[Subject], edges: np.ndarray, r: int) -> None:
+        X = np.array([s.x for s in subjects])
+        self.n, self.d, self.r = *X.shape, r
+        moves = np.any([s.moves for s in subjects], axis=0)
+        pca = leading_axes(X, r)
+        bases, leads = [], []
+        for rows in map(slice, edges[:-1], edges[1:]):
+            size = rows.stop - rows.start
+            lead = np.linalg.qr(np.hstack([pca[rows], leading_axes(X[:, rows], min(2 * r, size))]))[0]
+            # A modality that never changes matters through its variance alone, so its leading axes are enough.
+            bases.append(sparse.eye_array(size) if moves[rows.start] else sparse.csr_array(lead))
+            leads.append(lead if moves[rows.start] else np.eye(lead.shape[1]))
+        self.basis = sparse.block_diag(bases, format="csr")
+        self.lead = block_diag(*leads)  # the subspace in which starts are sought
+        self.lead_modality = np.repeat(np.arange(len(leads)), [lead.shape[1] for lead in leads])
+        self.edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
+        self.moves = np.repeat(moves[edges[:-1]], np.diff(self.edges))
+        self.X, self.energy, self.pca = X @ self.basis, (X * X).sum(axis=1), self.basis.T @ pca
+
+        self.C = sparse.block_diag([s.C for s in subjects], format="csr")
+        self.B = np.zeros((self.C.shape[1], moves.sum()))
+        for s, end in zip(subjects, np.cumsum([len(s.B) for s in subjects]), strict=True):
+            self.B[end - len(s.B) : end, s.moves[moves]] = s.B
+        self.weights = np.concatenate([s.weights for s in subjects])
+        self.prices = np.concatenate([_prices(s) for s in subjects])
+        self.solved: dict[tuple, np.ndarray] = {}
+
+    def capped(self, gammas: Gammas, local_price: float, sparsity_price: float) -> tuple[np.ndarray, float]:
+        """The weights of the pairs and of G1. A price of 1 is that of a move spread evenly over the rows."""
+        gamma2 = max(gammas.alignment, 1e-300)  # an infinite price is no cap, even at γ2 = 0
+        w = np.fmin(gammas.local * self.weights, local_price * gamma2 * np.maximum(self.prices, 1e-300))
+        each = min(gammas.sparsity, sparsity_price * gamma2 * np.sqrt(self.d / self.r))
+        return w, gammas.sparsity + self.n * each
+
+    def solve(self, w: np.ndarray, g: float) -> np.ndarray:
+        """The W0, (d, r), that minimises Σ ‖e_i‖ + Σ w_p ‖W0ᵀ δ_p‖ + g ‖W0‖_G1. Equal weights are solved once."""
+        if (key := (w.tobytes(), g)) not in self.solved:
+            start = W = min(self._starts(w), key=lambda W: self._value(W, w, g)[0])
+            for delta in SMOOTHING:
+                W = self._descend(W, w, g, delta)
+            pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
+            W = min(start, W, pruned, key=lambda W: self._value(W, w, g)[0])
+            W0 = self.basis @ W[:, np.argsort(-((self.X @ W) ** 2).sum(axis=0), kind="stable")]
+            self.solved[key] = W0 * np.sign(W0[np.abs(W0).argmax(axis=0), range(self.r)])
+        return self.solved[key]
+
+    def stake(self, W0: np.ndarray, gammas: Gammas, w: np.ndarray, g: float) -> float:
+        """The share of Eq. 4 at W0 that was estimated through a cap."""
+        W, full = self.basis.T @ W0, gammas.sparsity * (self.n + 1)
+        bare = self._value(W, 0 * w, 0.0)[0]
+        local = self._value(W, w * (w < gammas.local * self.weights), 0.0)[0] - bare
+        excess = g * (block_norms(W, self.edges).sum() - self.r) * (g < full * (1 - 1e-9))
+        return float((local + excess) / (bare + local + excess + full * self.r))
+
+    def _value(self, W: np.ndarray, w: np.ndarray, g: float, delta: float = 1e-9) -> tuple:
+        """The smoothed objective; the weights of Eq. 8, doubled; and the products that the gradient reuses."""
+        S, Y = self.X @ W, self.C @ (self.B @ W[self.moves])
+        e = np.sqrt(np.maximum(self.energy - (S * S).sum(axis=1), 0) + (1e-14 + delta**2 / 10) * self.energy + 1e-200)
+        y, b = np.hypot(row_norms(Y), delta), np.hypot(block_norms(W, self.edges), delta)
+        return e.sum() + w @ y + g * b.sum(), 1 / e, w / y, g / b, S, Y
+
+    def _starts(self, w: np.ndarray) -> list[np.ndarray]:
+        """PCA, and three runs of Algorithm 1 whose step is an eigenproblem.
+
+        One run ignores G1. Another keeps each column within one modality, where G1 is least: no descent method can
+        carry a column from one modality to another, so this choice is what finds the deep minima. The last does the
+        same from the modalities that never change, where the local term is zero.
+        """
+        X, B = self.X @ self.lead, self.B @ self.lead[self.moves]
+        within = self.lead_modality[:, None] == self.lead_modality
+        starts = [self.pca]
+        for W, mask in ((self.pca, True), (self.pca, within), (self.pca * ~self.moves[:, None], within)):
+            for _ in range(REWEIGHTINGS):
+                _, s, theta, *_ = self._value(W, w, 0.0, 1e-4)
+                scatter = (X.T * s) @ X - B.T @ (self.C.T @ sparse.diags_array(theta) @ self.C @ B)
+                W = self.lead @ np.linalg.eigh(scatter * mask)[1][:, -self.r :]
+            starts.append(W)
+        return starts
+
+    def _descend(self, W: np.ndarray, w: np.ndarray, g: float, delta: float) -> np.ndarray:
+        """L-BFGS over a free matrix A, with W = A (AᵀA)^(-1/2)."""
+
+        def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            A = flat.reshape(W.shape)
+            squares, U = np.linalg.eigh(A.T @ A)
+            root = np.sqrt(squares)
+            H = (U / root) @ U.T
+            V = A @ H
+            value, s, theta, shrink, S, Y = self._value(V, w, g, delta)
+            G = V * np.repeat(shrink, np.diff(self.edges), axis=0) - self.X.T @ (s[:, None] * S)
+            G[self.moves] += self.B.T @ (self.C.T @ (theta[:, None] * Y))
+            K = U.T @ (A.T @ G) @ U
+            K = (K + K.T) / (np.outer(root, root) * np.add.outer(root, root))
+            return value / scale, (G @ H - A @ (U @ K @ U.T)).ravel() / scale
+
+        scale = self._value(W, w, g, delta)[0]
+        options = {"maxiter": STEPS, "ftol": 1e-6, "gtol": 1e-9, "maxcor": 5}
+        found = minimize(value_and_gradient, W.ravel(), jac=True, method="L-BFGS-B", options=options)
+        return polar(found.x.reshape(W.shape))
+
+
+def _prices(subject: Subject) -> np.ndarray:
+    """About what it costs in ℓ2,1 norm to turn W away from the subject's changes, shared out over the pairs."""
+    return np.sqrt(subject.B.size) * subject.weights / max(subject.weights.sum(), 1e-300)
