@@ -6,7 +6,7 @@ Both benchmarks return a row for each measure ("balanced accuracy", "AUC", "Brie
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
@@ -104,7 +104,7 @@ def _fold(X: np.ndarray, covariates: np.ndarray, y: np.ndarray, severity: np.nda
     truth = np.eye(y.max() + 1)[y[test]]
     return {
         method: (
-            balanced_accuracy_score(y[test], methods.corrected(p, y[~test])),
+            methods.balanced_accuracy(methods.corrected(p, y[~test]), y[test]),
             roc_auc_score(truth, p.round(4)),
             np.sum((p - truth) ** 2, axis=1).mean(),
         )

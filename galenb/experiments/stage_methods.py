@@ -68,15 +68,19 @@ def best_first(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.argsort(-abs(correlations(Z, y)).round(12), kind="stable")
 
 
+def balanced_accuracy(called: np.ndarray, y: np.ndarray) -> float:
+    return float(np.mean(np.bincount(y, called == y) / np.bincount(y)))
+
+
 def corrected(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The correction for class sizes that every method gets: divide by each class's share of the training labels."""
     return (probabilities / np.bincount(y)).argmax(axis=1)
 
 
 def probabilities(
-    method: str, train: np.ndarray, y: np.ndarray, severity: np.ndarray, test: np.ndarray, ks: tuple[int, ...] = (5,)
+    method: str, train: np.ndarray, y: np.ndarray, severity: np.ndarray, test: np.ndarray, ks: tuple = (5,), **diml: Any
 ) -> np.ndarray:
-    """Fit one method and give each test row's class probabilities. Neighbour methods choose their k among `ks`."""
+    """Fit one method and give each test row's class probabilities. A vote chooses its k among `ks`."""
     if method == "chance" or not np.nan_to_num(np.fmax.reduce(train) - np.fmin.reduce(train)).any():
         return np.tile(np.bincount(y) / len(y), (len(test), 1))
     if method == "Stager":
@@ -91,7 +95,7 @@ def probabilities(
     if method in classifiers:
         return classifiers[method].fit(train, y).predict_proba(test)
     if method != "kNN":
-        learner = _learn_metric(method, train, y, severity)
+        learner = _learn_metric(method, train, y, severity, diml)
         train, test = learner.transform(train), learner.transform(test)
     return _vote(train, y, test, ks)
 
@@ -101,11 +105,11 @@ def principal_components(Z: np.ndarray, seen: np.ndarray, n: int | None) -> np.n
     return PCA(min(n, *Z[seen].shape) if n else 0.9, svd_solver="full").fit(Z[seen]).transform(Z)
 
 
-def _learn_metric(method: str, X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> Any:
+def _learn_metric(method: str, X: np.ndarray, y: np.ndarray, severity: np.ndarray, diml: dict) -> Any:
     try:
         if method == "DIML":
             values = pd.Series(severity).groupby(y).nunique()
-            return DIML().fit(X, y, severity if values.min() > 0 and values.max() > 1 else None)
+            return DIML(**diml).fit(X, y, severity if values.min() > 0 and values.max() > 1 else None)
         nca = NeighborhoodComponentsAnalysis(max_iter=30, random_state=0)
         return {"RCA": RCA(), "LMNN": LMNN(), "NCA": nca}[method].fit(X, y)
     except ValueError as error:
@@ -123,5 +127,5 @@ def _vote(train: np.ndarray, y: np.ndarray, test: np.ndarray, ks: tuple[int, ...
     k = ks[0]
     if len(ks) > 1:
         own = search.kneighbors(return_distance=False)
-        k = max(ks, key=lambda k: (corrected(shares(own, k), y) == y) @ (1 / np.bincount(y)[y]))
+        k = max(ks, key=lambda k: round(balanced_accuracy(corrected(shares(own, k), y), y), 12))
     return shares(search.kneighbors(test, return_distance=False), k)

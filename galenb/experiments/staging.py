@@ -5,6 +5,7 @@ follow-up whichever visit the label is from. The leak-free one learns in the fol
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from galenb.errors import NotApplicable
 from galenb.experiments import stage_methods as methods
 from galenb.experiments.protocols import LEAK_FREE, PAPER, PROTOCOLS, paired
 from galenb.experiments.tasks import run
+from galenb.metric.diml import NEIGHBOURS
 from galenb.metric.features import covariate_features, diml_features
 
 LABELS = ("baseline", "follow-up")
@@ -163,6 +165,29 @@ def _fold(
         counts = one_hot[y[test]].T @ np.array([own, fair])
         rows += [(features, method, i, j, *counts[:, i, j]) for i, j in np.ndindex(one_hot.shape)]
     return pd.DataFrame(rows, columns=["features", "method", "true", "called", "count", "corrected"])
+
+
+def neighbour_choices(data: Selection, seed: int = 0) -> pd.DataFrame:
+    """Leak-free balanced accuracy over all stages for each reading of Eq. 1's neighbours, paired against kNN."""
+    _, X, y = data.task(tuple(range(len(data.stages))), LEAK_FREE)
+    folds = run(_choices, [(X.to_numpy(), y, data.severity, test) for test in methods.held_out_masks(y, seed)])
+    table = pd.DataFrame(folds).rename_axis(index="fold", columns="method").stack().rename("accuracy").reset_index()
+    return paired(table.assign(task=""), "accuracy", "method", "kNN", ["task"]).drop(columns="task")
+
+
+def _choices(X: np.ndarray, y: np.ndarray, severity: np.ndarray, test: np.ndarray) -> dict[str, float]:
+    train = ~test
+    Z = methods.standardised(X, train)
+    Z = Z[:, methods.best_first(Z[train], y[train])[: methods.MOST]]
+    runs: dict[str, tuple[str, np.ndarray, dict]] = {"kNN": ("kNN", Z, {})}
+    for neighbors, k in product(NEIGHBOURS, (5, 15)):
+        runs[f"DIML, {k} of {neighbors} class"] = "DIML", Z, {"neighbors": neighbors, "n_neighbors": k}
+    runs["severity score as the only feature"] = "shrinkage LDA", methods.standardised(severity[:, None], train), {}
+    scores = {}
+    for name, (method, A, settings) in runs.items():
+        p = methods.probabilities(method, A[train], y[train], severity[train], A[test], **settings)
+        scores[name] = 100 * methods.balanced_accuracy(methods.corrected(p, y[train]), y[test])
+    return scores
 
 
 def ratios(counts: pd.DataFrame, rule: str = "count") -> pd.DataFrame:

@@ -77,10 +77,15 @@ def check_settings(estimator: Any, counts: tuple[str, ...]) -> None:
         raise ValueError(f"tol must be a number of at least 0, not {estimator.tol!r}.")
 
 
+def in_blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    """`rows` in parts small enough to hold `width` distances for each."""
+    return np.array_split(rows, min(len(rows), 1 + len(rows) * width // BLOCK))
+
+
 def nearest_pairs(X: np.ndarray, rows: np.ndarray, among: np.ndarray, k: int) -> np.ndarray:
     """(p, 2): each of `rows` with its k nearest of `among`, never itself. A tie goes to the earlier row."""
     pairs = []
-    for block in np.array_split(rows, -(-len(rows) * len(among) // BLOCK)):
+    for block in in_blocks(rows, len(among)):
         distances = cdist(X[block], X[among], "sqeuclidean")
         distances[block[:, None] == among] = np.inf
         for _ in range(min(k, len(among))):

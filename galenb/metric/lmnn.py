@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from galenb.metric.base import BLOCK, Mahalanobis, check_settings, nearest_pairs, training_rows, whitener
+from galenb.metric.base import Mahalanobis, check_settings, in_blocks, nearest_pairs, training_rows, whitener
 
 
 class LMNN(Mahalanobis):
@@ -60,7 +60,7 @@ def target_blocks(X: np.ndarray, labels: np.ndarray, k: int) -> list[tuple[np.nd
     blocks = []
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members, others = np.flatnonzero(labels == label), np.flatnonzero(labels != label)
-        for rows in np.array_split(members, -(-len(members) * len(others) * k // BLOCK)):
+        for rows in in_blocks(members, len(others) * k):
             blocks.append((rows, nearest_pairs(X, rows, members, k)[:, 1].reshape(len(rows), -1).T.copy(), others))
     return blocks
 

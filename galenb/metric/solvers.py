@@ -17,7 +17,7 @@ class Solution(NamedTuple):
 
 
 def squared_distances(M: np.ndarray, Z: np.ndarray) -> np.ndarray:
-    return np.einsum("pm,pm->p", Z @ M, Z)
+    return np.einsum("mp,mp->p", M @ Z.T, Z.T)
 
 
 def objective(M: np.ndarray, Z: np.ndarray, b: np.ndarray) -> float:
@@ -37,9 +37,11 @@ def psd_root(M: np.ndarray) -> np.ndarray:
 
 
 def projected_gradient(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solution:
-    """Eq. 3 from the Euclidean metric. The step is 1 over a bound on the gradient's Lipschitz constant."""
-    M = np.eye(Z.shape[1])
-    mu = 1 / (2 * np.linalg.eigvalsh((Z.T * np.sum(Z**2, axis=1)) @ Z)[-1])
+    """Eq. 3 from the Euclidean metric. The step is 1 over the gradient's Lipschitz constant, by power iteration."""
+    M = stiffest = np.eye(Z.shape[1])
+    for _ in range(30):
+        stiffest = gradient(stiffest / np.linalg.norm(stiffest), Z, 0 * b)
+    mu = 1 / np.linalg.norm(stiffest)
     history = [objective(M, Z, b)]
     for h in range(1, max_iter + 1):
         L = psd_root(M - mu * gradient(M, Z, b))
@@ -57,31 +59,30 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
     the projection onto the cone is still a shift and a clip of the eigenvalues.
     """
     T = whitener(Z)
-    Z = Z @ T
-    Zt, r = Z.T.copy(), Z.shape[1]
-    lengths = np.einsum("pm,pm->p", Z, Z)
-    kappa = 0.5
+    W, r = T.T @ Z.T, T.shape[1]  # (r, pairs)
+    lengths = np.einsum("rp,rp->p", W, W)
+    kappa, energy = 0.5, b @ b
     curvature = lengths @ lengths / (r + kappa * r**2)
     shares = kappa / (1 + kappa * np.arange(1, r + 1))
     scale = lengths @ b / (lengths @ lengths)
     M, residual = scale * np.eye(r), scale * lengths - b
     ahead, residual_ahead, momentum, history = M, residual, 1.0, []
     for h in range(1, max_iter + 1):
-        G = (Zt * residual_ahead) @ Z
+        G = (W * residual_ahead) @ W.T  # half of Eq. 2
         while True:
             values, axes = np.linalg.eigh(ahead - G / curvature)
             trace = ahead.trace()
-            shift = max(-kappa * trace, np.max((values[::-1].cumsum() - trace) * shares))
+            shift = max(-kappa * trace, ((values[::-1].cumsum() - trace) * shares).max())
             root = axes * np.sqrt(np.maximum(values - shift, 0))
             new = root @ root.T
-            new_residual = squared_distances(new, Z) - b
+            new_residual = squared_distances(new, W.T) - b
             step, moved = new - ahead, new_residual - residual_ahead
             length = curvature * (np.vdot(step, step) + kappa * step.trace() ** 2)
-            if moved @ moved <= length + 1e-24 * (b @ b):
+            if moved @ moved <= length + 1e-24 * energy:
                 break
             curvature *= 1.5
         history.append(float(new_residual @ new_residual))
-        if converged := h**2 * length <= tol * history[-1] + 1e-20 * (b @ b):
+        if converged := h**2 * length <= tol * history[-1] + 1e-20 * energy:
             break
         if h > 1 and history[-1] > history[-2]:
             momentum = 1.0

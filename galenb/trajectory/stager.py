@@ -39,7 +39,8 @@ class Stager(ClassifierMixin, BaseEstimator):
         self.priors_ = np.bincount(labels) / n
         members = np.eye(len(self.classes_))[labels] - self.priors_
         self.centre_, self.scale_ = _winsorised_moments(X)
-        relevance = (self._standard(X).T @ members / n) ** 2 @ (1 / self.priors_) + 1 / n  # η², and its chance level
+        relevance = (self._standard(X).T @ members / n) ** 2 @ (1 / self.priors_)  # each feature's η²
+        relevance = (relevance - (len(self.classes_) - 1 + np.log(d)) / n).clip(0) + 1 / n  # less what luck gives
         self.frequencies_ = check_random_state(self.random_state).normal(size=(d, WAVES))
         self.frequencies_ *= 0.8 * np.sqrt(relevance / relevance.sum())[:, None]
 

@@ -1,0 +1,88 @@
+"""Time DIML against cvxpy, DIML on a large problem, and LMNN against metric-learn. All data are simulated."""
+
+import multiprocessing
+import resource
+import subprocess
+import tempfile
+import timeit
+import venv
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+
+import galenb
+from galenb.experiments import stage_methods, staging
+from galenb.metric import lmnn, solvers
+
+PEER = """
+import sys, timeit, numpy as np, metric_learn
+data, model = dict(np.load(sys.argv[1])), metric_learn.LMNN(n_neighbors=3, init="identity")
+seconds = min(timeit.repeat(lambda: model.fit(data["X"], data["y"]), number=1, repeat=3))
+np.savez(sys.argv[1], seconds=seconds, L=model.components_)
+"""
+
+
+def measure() -> list[dict]:
+    """A row for each comparison: what, ours_s, peer_s (None with no peer) and note. Times are the best of several."""
+    data = staging.select(galenb.load("simulated"))
+    X = stage_methods.standardised(data.features.to_numpy(), np.ones(len(data.y), bool))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak memory is its own
+        large = fresh.submit(_large).result()
+    return [_diml(X, data.y, data.severity), large, _lmnn(X, data.y)]
+
+
+def _diml(X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> dict:
+    model = galenb.DIML()
+    ours = min(timeit.repeat(lambda: model.fit(X, y, severity), number=1, repeat=30))
+    i, j = model.pairs_.T
+    Z, b = X[i] - X[j], model.prior_[y[i], y[j]] ** 2
+    M, peers = cp.Variable(model.metric_.shape, PSD=True), {}
+
+    def solve(solver: str) -> None:
+        cp.Problem(cp.Minimize(cp.sum_squares(cp.sum(cp.multiply(Z @ M, Z), axis=1) - b))).solve(solver)
+
+    for solver in ("SCS", "CLARABEL"):
+        seconds = min(timeit.repeat(lambda solver=solver: solve(solver), number=1, repeat=3))
+        root = solvers.psd_root(M.value)
+        peers[solver] = seconds, model.objective_ / solvers.objective(root.T @ root, Z, b) - 1
+    solver = min(peers, key=peers.get)
+    note = f"{solver}, the faster of SCS and Clarabel, given the pairs; our objective minus its: {peers[solver][1]:.0e}"
+    what = "DIML, {} × {}, against cvxpy".format(*X.shape)
+    return {"what": what, "ours_s": ours, "peer_s": peers[solver][0], "note": f"{note} of it"}
+
+
+def _large() -> dict:
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=5000)
+    X, severity = rng.normal(size=(5000, 200)) + 0.3 * y[:, None], 29 - 3 * y + rng.normal(0, 1.5, 5000)
+    seconds = timeit.timeit(lambda: galenb.DIML().fit(X, y, severity), number=1)
+    status = Path("/proc/self/status")
+    if status.exists():  # on Linux, getrusage would count the parent's peak too
+        peak = 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"what": "DIML, 5,000 × 200", "ours_s": seconds, "peer_s": None, "note": f"peak memory {peak / 1e9:.2f} GB"}
+
+
+def _lmnn(X: np.ndarray, y: np.ndarray) -> dict:
+    model = galenb.LMNN()
+    ours = min(timeit.repeat(lambda: model.fit(X, y), number=1, repeat=3))
+    with tempfile.TemporaryDirectory() as folder:  # metric-learn does not run on scikit-learn 1.8 or later
+        venv.create(folder, with_pip=True, symlinks=True)
+        python, file = Path(folder, "bin", "python"), Path(folder, "data.npz")
+        subprocess.run(
+            [python, "-m", "pip", "install", "-qq", "metric-learn==0.7.0", "scikit-learn==1.7.2"], check=True
+        )
+        np.savez(file, X=X, y=y)
+        subprocess.run([python, "-W", "ignore", "-c", PEER, file], check=True)
+        peer = dict(np.load(file))
+    theirs = lmnn.loss(peer["L"].ravel(), X, lmnn.target_blocks(X, y, 3), 0.5)[0]
+    note = f"objective {model.objective_:.2f} against its {theirs:.2f}"
+    what = "LMNN, {} × {}, against metric-learn".format(*X.shape)
+    return {"what": what, "ours_s": ours, "peer_s": float(peer["seconds"]), "note": note}
+
+
+if __name__ == "__main__":
+    print(*measure(), sep="\n")
