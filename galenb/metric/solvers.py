@@ -82,7 +82,7 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
                 break
             curvature *= 1.5
         history.append(float(new_residual @ new_residual))
-        if converged := h**2 * length <= tol * history[-1] + 1e-20 * energy:
+        if converged := h**2 * length <= tol * history[-1] or history[-1] <= 1e-14 * energy:  # or a perfect fit
             break
         if h > 1 and history[-1] > history[-2]:
             momentum = 1.0
