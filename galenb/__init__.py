@@ -3,6 +3,7 @@
 from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
+from galenb.experiments.forecasting import compare
 from galenb.gale.estimator import GALE
 from galenb.io import read_cohort
 from galenb.io.models import load_model, save_model
@@ -25,6 +26,7 @@ __all__ = [
     "NotApplicable",
     "Stager",
     "Trajectory",
+    "compare",
     "include",
     "load",
     "load_model",

@@ -121,9 +121,9 @@ class Forecaster(BaseEstimator):
         """The blocks from past scores and stages at each visit, and the filter's forecast with its deviation."""
         Z = np.full((len(cohort.time), len(self.mean_)), np.nan)
         if self.use_scores:
-            Z[:, 1 - own :] = ((inputs.assessments(cohort, self.scores_, self.stages_) - self.mean_) / self.scale_)[
-                :, 1 - own :
-            ]
+            Z = (inputs.assessments(cohort, self.scores_, self.stages_) - self.mean_) / self.scale_
+        if not own:
+            Z[:, 0] = np.nan
         states = kalman.follow(Z, cohort.time, self.dynamics_)
         guess, variance = kalman.ahead(states, rows, horizon, self.dynamics_)
         blocks = [states.level[:, 1:], states.slope[:, 1:]]
@@ -151,7 +151,7 @@ class Forecaster(BaseEstimator):
         ]
         parts = [part for part in [*parts, screened] if part.shape[1]]
         clock = 2 * np.column_stack([reach, followed, followed == 0])
-        parts = [np.ones((len(rows), 1)), clock, *parts, *(part * reach[:, None] for part in parts)]
+        parts = [np.ones((len(rows), 1)), clock, *parts, *(part * reach[:, None] / 2 for part in parts)]
         block = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         return regression.Design(np.hstack(parts), block, guess, deviation, reach)
 
@@ -159,13 +159,13 @@ class Forecaster(BaseEstimator):
 def pairs(cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows at which a history ends, the later scored rows that it forecasts, and each such pair's weight.
 
-    Every subject weighs 1, shared equally by their targets. Of one target's histories the nearer weigh more.
+    Every subject weighs 1. Later targets and nearer histories weigh more, as a forecast starts from all that is known.
     """
     targets = np.flatnonzero(scored)
     which, lag = np.nonzero(targets[:, None] - LAGS >= cohort.first[cohort.owner[targets], None])
     target, lag = targets[which], np.array(LAGS)[lag]
-    weight = 1 / lag / np.bincount(which, 1 / lag)[which]
     owner = cohort.owner[target]
+    weight = (target - cohort.first[owner]) / lag / np.bincount(which, 1 / lag)[which]
     return target - lag, target, weight / np.bincount(owner, weight)[owner]
 
 
@@ -174,5 +174,5 @@ def _screen(Z: np.ndarray, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) 
     share = weight / weight.sum()
     y = y - share @ y
     r = np.bincount(rows, share * y, len(Z)) @ Z / np.sqrt(share @ y**2 + 1e-12)
-    r *= np.maximum(0, 1 - np.log(Z.shape[1]) / (weight.sum() * r**2 + 1e-12))
+    r *= np.maximum(0, 1 - 2 * np.log(Z.shape[1]) / (weight.sum() * r**2 + 1e-12))
     return r / max(np.sqrt(share @ (Z @ r)[rows] ** 2), 1e-12)

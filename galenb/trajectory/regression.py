@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-BENDS = (0.0, 0.6)  # how gradually each of the two blended fits approaches the score's limits
-BLOCK_VARIANCE = 0.05  # the prior guess at the variance that one block of columns explains
+BENDS = (0.0, 1.0)  # how gradually each of the two blended fits approaches the score's limits
+BLOCK_SHARE = 0.05  # a priori, the share of the first guess's squared error that one block of columns explains
 LEVELS = np.linspace(0, 1, 401)  # at which the quantiles of the errors are kept
 
 
@@ -30,10 +30,9 @@ def fit(design: Design, y: np.ndarray, weight: np.ndarray, fold: np.ndarray, lim
     """Fit under both links. Forecasts for subjects left out by `fold` set the blend and calibrate the intervals."""
     coefficients, unseen = [], np.empty((len(BENDS), len(y)))
     for k, bend in enumerate(BENDS):
-        beta, variance = _ridge(design, y, weight, limits, bend)
-        coefficients.append(beta)
+        coefficients.append(_ridge(design, y, weight, limits, bend))
         for out in fold == np.unique(fold)[:, None]:
-            beta, _ = _ridge(design.rows(~out), y[~out], weight[~out], limits, bend, variance)
+            beta = _ridge(design.rows(~out), y[~out], weight[~out], limits, bend)
             unseen[k, out] = _link(design.X[out] @ beta + design.guess[out], limits, bend)[0].clip(*limits)
 
     shares = np.linspace([1, 0], [0, 1], 21)
@@ -86,20 +85,13 @@ def _link(eta: np.ndarray, limits: np.ndarray, bend: float) -> tuple[np.ndarray,
     return eta + bend * (np.logaddexp(0, under) - np.logaddexp(0, over)), 1 - expit(under) - expit(over)
 
 
-def _ridge(
-    design: Design,
-    y: np.ndarray,
-    weight: np.ndarray,
-    limits: np.ndarray,
-    bend: float,
-    variance: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Ridge coefficients by Gauss-Newton, and each block's prior variance, by MacKay's evidence rule unless given."""
+def _ridge(design: Design, y: np.ndarray, weight: np.ndarray, limits: np.ndarray, bend: float) -> np.ndarray:
+    """Ridge coefficients by Gauss-Newton. Each block's penalty is learned on the way, by MacKay's evidence rule."""
     X, block = design.X, design.block
-    prior = np.r_[1e4, BLOCK_VARIANCE / np.bincount(block)[1:]]
-    learn, beta = variance is None, np.zeros(X.shape[1])
-    variance = prior if variance is None else variance
-    for step in range(12 if learn else 5):
+    left = np.average((y - design.guess) ** 2, weights=weight) + 1e-6
+    variance = prior = np.r_[1e4, BLOCK_SHARE * left / np.bincount(block)[1:]]
+    beta = np.zeros(X.shape[1])
+    for step in range(10):
         fitted, slope = _link(X @ beta + design.guess, limits, bend)
         if bend or not step:
             root = X * (np.sqrt(weight) * slope)[:, None]
@@ -107,7 +99,6 @@ def _ridge(
         noise = np.average((y - fitted) ** 2, weights=weight) + 1e-6
         covariance = np.linalg.inv(gram / noise + np.diag(1 / variance[block]))
         beta = covariance @ (gram @ beta + X.T @ (weight * slope * (y - fitted))) / noise
-        if learn:
-            determined = np.bincount(block, 1 - np.diag(covariance) / variance[block])
-            variance = (np.bincount(block, beta**2) + prior) / (determined + 1)
-    return beta, variance
+        determined = np.bincount(block, 1 - np.diag(covariance) / variance[block])
+        variance = (np.bincount(block, beta**2) + prior) / (determined + 1)
+    return beta

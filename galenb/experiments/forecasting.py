@@ -1,0 +1,209 @@
+"""The leak-free forecast benchmark: each subject's last score from their earlier visits, in folds of subjects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from galenb.cohort import Cohort, require_cohort
+from galenb.errors import NotApplicable, nearest
+from galenb.experiments import tasks
+from galenb.experiments.forecast_methods import METHODS, NEED_SCORES, Fold, estimator
+from galenb.experiments.protocols import FAILED, HELD, UNCLEAR, assign_folds, verdict
+from galenb.prepare import ICVAdjuster
+
+MARKERS, WITH_SCORES = INPUTS = ("markers", "markers and past scores")
+OURS = ("Trajectory", "Forecaster")
+N_FOLDS, N_DRAWS, FEWEST = 5, 2000, 12
+
+
+def compare(
+    cohort: Cohort,
+    score: str,
+    methods: Mapping[str, Any] | None = None,
+    *,
+    against: Sequence[str] = tuple(METHODS),
+    full: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Your `methods` beside the built-in ones named in `against`, on the same folds.
+
+    Returns a row for each set of inputs and each method: its RMSE, and its difference from the Forecaster's with a
+    paired 95% interval. A method is an unfitted estimator of one of these kinds:
+
+    - a forecaster, with `fit(cohort)` and `predict(history, horizon=...)`;
+    - a regressor or Pipeline that takes a Cohort. Past scores are the modality "past scores", and the horizon is the
+      covariate "horizon". A Pipeline's last step also gets the covariates, the years followed and the horizon as
+      further columns;
+    - a transformer of Cohorts, which is followed by the controls' tuned ridge regression;
+    - a regressor of matrices. It gets each input's latest value, then those further columns, all standardised.
+    """
+    return errors(forecasts(cohort, score, methods, against=against, full=full, seed=seed))
+
+
+def forecasts(
+    cohort: Cohort,
+    score: str,
+    methods: Mapping[str, Any] | None = None,
+    *,
+    against: Sequence[str] = tuple(METHODS),
+    inputs: Sequence[str] = INPUTS,
+    min_follow_ups: int = 0,
+    full: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Every method's held-out forecast for every subject. These are participants' rows: report only aggregates."""
+    methods = dict(methods or {})
+    for name in against:
+        if name not in METHODS:
+            raise ValueError(f"There is no method {name!r}; choose from {list(METHODS)}.{nearest(name, METHODS)}")
+    for name, method in methods.items():
+        if name in METHODS:
+            raise ValueError(f"{name!r} is the name of a built-in method. Give yours another.")
+        if isinstance(method, type) or not hasattr(method, "fit"):
+            raise ValueError(f"Method {name!r} must be an estimator with a fit method, such as Ridge().")
+    history = require_cohort(cohort).hold_out(score)[0]
+    cohort = cohort[pd.Index(cohort.subjects).isin(history.subjects[history.n_visits > min_follow_ups])]
+    if len(cohort) < FEWEST:
+        raise NotApplicable(
+            f"The benchmark needs {FEWEST} subjects with {min_follow_ups + 1} or more visits before their last "
+            f"{score} score, and there are {len(cohort)}."
+        )
+    history, y, horizon = cohort.hold_out(score)
+    folds = assign_folds(len(y), N_FOLDS, seed)
+    splits = [(cohort, score, given, folds == k, full) for given in inputs for k in range(N_FOLDS)]
+    names = [name for name in METHODS if name in against or name == "Forecaster"]
+    parts = tasks.run(_forecast_fold, [(*split, dict.fromkeys(names)) for split in splits], "forecasts")
+    if methods:
+        parts += tasks.run(_forecast_fold, [(*split, methods) for split in splits], "your methods", store=False)
+    stage = pd.Series(history.diagnosis).groupby(history.owner).last()
+    facts = pd.DataFrame({"fold": folds, "stage": stage, "horizon": horizon, "observed": y})
+    return pd.concat(parts, ignore_index=True).join(facts, on="row")
+
+
+def make_fold(cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool = False) -> Fold:
+    """What the methods may see when the subjects `test` are held out: none of their targets, nor any later visit."""
+    history, y, horizon = cohort[np.argsort(test, kind="stable")].hold_out(score)
+    adjuster = ICVAdjuster().fit(cohort[~test])
+    history = adjuster.transform(history)
+    if inputs == MARKERS:
+        history = replace(history, scores=history.scores * np.nan, diagnosis=np.full(len(history.time), None))
+    return Fold(
+        adjuster.transform(cohort[~test]),
+        history,
+        horizon,
+        y[: np.count_nonzero(~test)],
+        score,
+        inputs == WITH_SCORES,
+        full,
+    )
+
+
+def _forecast_fold(
+    cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool, methods: dict
+) -> pd.DataFrame:
+    fold, rows, parts = make_fold(cohort, score, inputs, test, full), np.flatnonzero(test), []
+    limits = cohort.about.ranges.get(score, fold.training.scores[score].agg(["min", "max"]))
+    for name, given in methods.items():
+        if fold.use_scores or name not in NEED_SCORES:
+            values = np.column_stack([METHODS[name](fold) if given is None else estimator(fold, given)]).astype(float)
+            if values.shape not in ((len(rows), 1), (len(rows), 3)) or not np.isfinite(values).all():
+                raise ValueError(f"Method {name!r} must give one finite forecast for each subject.")
+            columns = dict(zip(["forecast", "lower", "upper"], values.clip(*limits).T, strict=False))
+            parts.append(pd.DataFrame({"inputs": inputs, "method": name, "row": rows, **columns}))
+    return pd.concat(parts)
+
+
+def _bootstrap(values: np.ndarray) -> np.ndarray:
+    """The mean over subjects: as measured in row 0, then in bootstrap draws.
+
+    The draws depend on the number of subjects alone, so two cohorts of the same people are resampled together.
+    """
+    n, rng = len(values), np.random.default_rng(len(values))
+    return np.array([values.mean(axis=0), *(values[rng.integers(n, size=n)].mean(axis=0) for _ in range(N_DRAWS))])
+
+
+def _resampled(table: pd.DataFrame) -> pd.DataFrame:
+    """Each method's RMSE, in the rows of `_bootstrap`."""
+    loss = table.assign(loss=(table.forecast - table.observed) ** 2).pivot(index="row", columns="method", values="loss")
+    return pd.DataFrame(np.sqrt(_bootstrap(loss.to_numpy())), columns=loss.columns)[table.method.unique()]
+
+
+def _interval(draws: Any) -> tuple[float, ...]:
+    return (float(draws[0]), *np.quantile(draws[1:], [0.025, 0.975]))
+
+
+def errors(table: pd.DataFrame) -> pd.DataFrame:
+    """From `forecasts`: each method's RMSE, and its difference from the Forecaster's with a paired 95% interval."""
+    rows = []
+    for given, part in table.groupby("inputs", sort=False):
+        rmse = _resampled(part)
+        for name in rmse:
+            rows.append((given, name, part.row.nunique(), rmse[name][0], *_interval(rmse[name] - rmse["Forecaster"])))
+    return pd.DataFrame(rows, columns=["inputs", "method", "subjects", "rmse", "difference", "low", "high"])
+
+
+def gains(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The Forecaster's RMSE against each rival's, as a change in percent: per cohort, and their geometric mean.
+
+    The best control is the built-in method, other than ours, with the lowest RMSE. Picking it afterwards favours it.
+    """
+    rows = []
+    for given, part in pd.concat(tables, names=["cohort"]).groupby("inputs", sort=False):
+        rmse = {name: _resampled(one) for name, one in part.groupby("cohort", sort=False)}
+        rivals = [name for name in part.method.unique() if name in METHODS and name not in OURS]
+        for rival in [*rivals, "best control"]:
+            ratios = {}
+            for name, draws in rmse.items():
+                method = rival if rival in rivals else draws.loc[0, rivals].idxmin()
+                ratios[name, method] = np.log(draws["Forecaster"] / draws[method])
+            ratios["all", ""] = np.mean(list(ratios.values()), axis=0)
+            rows += [(given, rival, *key, *_interval(100 * np.expm1(ratio))) for key, ratio in ratios.items()]
+    return pd.DataFrame(rows, columns=["inputs", "rival", "cohort", "method", "change", "low", "high"])
+
+
+def _covered(table: pd.DataFrame) -> pd.DataFrame:
+    ours = table[table.method == "Forecaster"]
+    return ours.assign(covered=ours.observed.between(ours.lower, ours.upper), width=ours.upper - ours.lower)
+
+
+def coverage(table: pd.DataFrame, stages: Sequence[Any] = ()) -> pd.DataFrame:
+    """How often the Forecaster's 90% intervals held the score, in percent with Wilson's 95% interval.
+
+    Overall, by the latest known stage, and by thirds of the forecast and of the horizon.
+    """
+    rows = []
+    for given, part in _covered(table).groupby("inputs", sort=False):
+        groups = {"all": pd.Series("all", part.index), "stage": pd.Categorical(part.stage, list(stages) or None)}
+        for by, names in (("forecast", ["low", "middle", "high"]), ("horizon", ["short", "middle", "long"])):
+            groups[by] = pd.cut(part[by].round(6).rank(pct=True), [0, 1 / 3, 2 / 3, 1], labels=names)
+        for by, labels in groups.items():
+            for label, one in part.groupby(labels, observed=True):
+                limits = binomtest(int(one.covered.sum()), len(one)).proportion_ci(method="wilson")
+                shares = 100 * np.array([one.covered.mean(), *limits])
+                rows.append((given, by, label, len(one), *shares, one.width.mean()))
+    return pd.DataFrame(rows, columns=["inputs", "by", "group", "subjects", "covered", "low", "high", "width"])
+
+
+def targets(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The project's forecast targets on these cohorts' `forecasts`: each figure in percent, and whether it is met."""
+    rows = []
+    for given, part in gains(tables).groupby("inputs", sort=False):
+        pooled = part[part.cohort == "all"].set_index("rival")
+        each = part[(part.cohort != "all") & (part.rival == "best control")]
+        for claim, row, limit in [
+            ("RMSE 25% below tuned GALE's", pooled.loc["GALE"], -25),
+            ("RMSE 10% below the best control's", pooled.loc["best control"], -10),
+            ("RMSE nowhere 2% above the best control's", each.loc[each.change.idxmax()], 2),
+        ]:
+            sure = verdict(limit - row.high, limit - row.low)
+            rows.append((given, claim, row.change, row.low, row.high, row.change <= limit, sure))
+        hits = [_covered(table[table.inputs == given]).sort_values("row").covered for table in tables.values()]
+        draws = [len(one) * _bootstrap(one.to_numpy()) for one in hits]
+        share, low, high = _interval(100 * np.sum(draws, axis=0) / sum(map(len, hits)))
+        sure = HELD if low >= 86 and high <= 94 else FAILED if high < 86 or low > 94 else UNCLEAR
+        rows.append((given, "90% intervals cover 86% to 94%", share, low, high, 86 <= share <= 94, sure))
+    return pd.DataFrame(rows, columns=["inputs", "target", "measured", "low", "high", "met", "verdict"])
