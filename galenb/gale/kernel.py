@@ -48,15 +48,16 @@ def inverse_root(G: np.ndarray) -> np.ndarray:
 def sweeps(
     start: np.ndarray,
     W0: np.ndarray,
+    allowed: np.ndarray,
     C: np.ndarray,
     B: np.ndarray,
     offsets: np.ndarray,
     w: np.ndarray,
     gamma2: np.ndarray,
+    gamma3: np.float32,
     sigma1: np.ndarray,
     sigma2: np.float32,
     sigma3: np.float32,
-    gamma3: np.float32,
     edges: np.ndarray,
     groups: np.ndarray,
     constant: float,
@@ -65,8 +66,8 @@ def sweeps(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Minimise Σ w_p ‖(C B Wᵀ)_p‖ + Σ γ2_g √(‖W − W0‖² in group g + offsets_g²) + γ3 ‖W‖_G1 over orthonormal W.
 
-    Feature j belongs to `groups[j]`. Each norm has a multiplier, which steps by σ and is clipped to its ball; the
-    primal step starts at 1. Returns the best W, the objective at each sweep, and whether it settled to within `tol` of
+    Feature j belongs to `groups[j]`, and W is zero where `allowed` is. Each norm has a multiplier, which steps by σ
+    and is clipped to its ball; the primal step starts at 1. Returns the best W, the objective at each sweep, and whether it settled to within `tol` of
     itself plus `constant`.
     """
     r, d = start.shape
@@ -132,7 +133,8 @@ def sweeps(
         for c in range(r):
             for j in range(d):
                 L2[c, j] *= pulls[j]
-                M[c, j] = W[c, j] - step * ((M[c, j] if len(w) else F(0)) + L2[c, j] + L3[c, j])
+                force = (M[c, j] if len(w) else F(0)) + L2[c, j] + L3[c, j]
+                M[c, j] = allowed[c, j] * (W[c, j] - step * force)
         before, W = W, np.dot(inverse_root(M @ M.T), M, before)
         if sweep % PATIENCE == PATIENCE - 1:
             step, sigma2, sigma3 = step / F(2), sigma2 * F(2), sigma3 * F(2)

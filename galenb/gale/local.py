@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import norm
 
+from galenb.gale.frame import Frame, occupied
 from galenb.gale.objective import Gammas, Subject, block_norms, local_terms, row_norms
 
-F = np.float32
-EXACT_PENALTY = 30.0  # a local term this much heavier than the others is already driven to zero
-IDLE = 2e-3  # a column with less than this in a modality is taken to have nothing there
+EXACT_PENALTY = 10.0  # a local term this much heavier than the others is already driven to zero
 
 
 class Solution(NamedTuple):
@@ -17,58 +16,6 @@ class Solution(NamedTuple):
     terms: np.ndarray  # see `local_terms`
     excess: np.ndarray  # at each sweep, how far the best point so far was above the last
     converged: bool
-
-
-class Frame:
-    """The coordinates in which subjects are solved: a few columns of W, and few rows.
-
-    A modality that does not change for a subject, such as the SNPs, is absent from their local term. A column that
-    lies wholly in such modalities stays as it is. The other columns, there, only mix among themselves to stay
-    orthonormal, so the modality's rows give way to a basis of those columns. Those rows then count as one group in
-    the ℓ2,1 norm, with a weight that bounds the true cost from above.
-    """
-
-    def __init__(self, anchor: np.ndarray, W0: np.ndarray, edges: np.ndarray, moves: np.ndarray, whole: bool) -> None:
-        r = W0.shape[1]
-        present = block_norms(anchor, edges) > IDLE  # (modalities, r)
-        self.active = whole | (present.sum(axis=0) > 1) | present[moves[edges[:-1]]].any(axis=0)
-        order = np.argsort(self.active, kind="stable")
-        Q, R = np.linalg.qr((anchor * np.repeat(present | self.active, np.diff(edges), axis=0))[:, order])
-        self.anchor = (Q * np.sign(np.diag(R)))[:, np.argsort(order)]
-        self.blocks: list[tuple[slice, np.ndarray | None]] = []
-        sizes, groups = [], []
-        for rows in map(slice, edges[:-1], edges[1:]):
-            size, basis = rows.stop - rows.start, None
-            if not (whole or moves[rows.start]) and (size > 2 * r or not self.active.all()):
-                basis = self._basis(self.anchor[rows])
-            self.blocks.append((rows, basis))
-            sizes.append(size if basis is None else basis.shape[1])
-            groups.append(np.arange(rows.start, rows.stop) if basis is None else np.full(size, rows.start))
-        self.edges = np.cumsum([0, *sizes]).astype(np.uint64)
-        group = np.unique(np.concatenate(groups), return_inverse=True)[1]  # of each of the d rows
-        kept = np.concatenate(
-            [np.arange(rows.start, rows.start + k) for (rows, _), k in zip(self.blocks, sizes, strict=True)]
-        )
-        self.groups, self.moves, self.prices = group[kept], moves[kept], np.sqrt(np.bincount(group))
-        self.start, self.W0 = self.reduce(self.anchor), self.reduce(W0)
-        self.offsets = np.sqrt(np.bincount(group, row_norms(self.expand(self.W0) - W0) ** 2))
-
-    def _basis(self, block: np.ndarray) -> np.ndarray:
-        """Directions in one modality for the active columns. They are orthogonal to the idle columns."""
-        U, s, _ = np.linalg.svd(block[:, self.active], full_matrices=False)
-        return U[:, s > 1e-6]
-
-    def reduce(self, W: np.ndarray) -> np.ndarray:
-        """(active columns, coordinates), as the kernel stores it."""
-        parts = [W[rows, self.active] if Q is None else Q.T @ W[rows, self.active] for rows, Q in self.blocks]
-        return np.ascontiguousarray(np.vstack(parts).T)
-
-    def expand(self, reduced: np.ndarray) -> np.ndarray:
-        W = self.anchor.copy()
-        columns = slice(None) if self.active.all() else self.active
-        for (rows, Q), part in zip(self.blocks, np.split(reduced.T, self.edges[1:-1].astype(int)), strict=True):
-            W[rows, columns] = part if Q is None else Q @ part
-        return W
 
 
 class LocalSolver:
@@ -80,9 +27,13 @@ class LocalSolver:
         self.frames: dict[tuple, Frame] = {}
         nobody = Subject.of(np.zeros(len(W0)), np.empty((0, len(W0))), edges)
         self.anchor = self._stay(nobody)  # the answer with no follow-ups, from which everyone starts
-        if gammas.alignment < gammas.sparsity * np.sqrt(W0.shape[1]):
-            self.anchor = self._solve(nobody, Frame(W0, W0, edges, nobody.moves, True), tol / 10, 2 * max_iter)
-        self.leverage = row_norms(self.anchor.W) ** 2
+        if 0 < gammas.sparsity * (self.sparsity - W0.shape[1]) and gammas[1] < gammas[2] * np.sqrt(W0.shape[1]):
+            self.anchor = self._solve(nobody, Frame(W0, W0, edges, nobody.moves, True, False), tol / 10)
+            if gammas.alignment and self._pure(self.anchor.W):
+                self.anchor = self._solve(nobody, Frame(self.anchor.W, W0, edges, nobody.moves, True, True), tol / 10)
+        self.anchor = self.anchor._replace(excess=np.zeros(1), converged=True)
+        self.taken = np.add.reduceat(row_norms(self.anchor.W) ** 2, edges[:-1])  # columns' worth in each modality
+        self.pure = self._pure(self.anchor.W)
 
     def __call__(self, subject: Subject) -> Solution:
         g1, g2, g3 = self.gammas
@@ -91,64 +42,72 @@ class LocalSolver:
             return self.anchor._replace(terms=np.r_[subject.inconsistency(self.anchor.W), self.anchor.terms[1:]])
         if g2 >= steepest + g3 * np.sqrt(self.W0.shape[1]):  # no row gains as much as γ2 by moving: W0 is optimal
             return self._stay(subject)
-        taken = self.leverage @ subject.moves + len(subject.B)
-        whole = bool(taken + 10 > subject.moves.sum() / 2)  # too little room to turn within the changing features
-        if (key := (subject.moves.tobytes(), whole)) not in self.frames:
-            self.frames[key] = Frame(self.anchor.W, self.W0, self.edges, subject.moves, whole)
-        return self._solve(subject, self.frames[key], self.tol, self.max_iter)
+        moving = subject.moves[self.edges[:-1]]
+        taken, sizes = self.taken[moving] + len(subject.B), np.diff(self.edges)[moving]
+        whole = bool(taken.sum() + 10 > sizes.sum() / 2)  # too little room to turn within the changing features
+        # G1 is constant while each column keeps to one modality. Where γ3 is heavy enough to hold them there, the
+        # term is left out, and with it the short steps that it would force.
+        confined = self.pure and g3 > 0.5 * g2 * np.sqrt(sizes.sum()) and bool((taken < 0.7 * sizes).all())
+        if (key := (moving.tobytes(), whole, confined)) not in self.frames:
+            self.frames[key] = Frame(self.anchor.W, self.W0, self.edges, subject.moves, whole, confined)
+        return self._solve(subject, self.frames[key], self.tol)
+
+    def _pure(self, W: np.ndarray) -> bool:
+        return bool((occupied(W, self.edges).sum(axis=0) == 1).all())
 
     def _stay(self, subject: Subject) -> Solution:
         return Solution(self.W0, np.array([subject.inconsistency(self.W0), 0, self.sparsity]), np.zeros(1), True)
 
-    def _solve(self, subject: Subject, frame: Frame, tol: float, max_iter: int) -> Solution:
+    def _solve(self, subject: Subject, frame: Frame, tol: float) -> Solution:
+        """The kernel's point, made orthonormal in float64 and judged by Eq. 4 itself; or W0, if that is no worse."""
         B = np.zeros((len(subject.B), len(frame.moves)))
         B[:, frame.moves] = subject.B
-        W, history, converged = frame.start, np.zeros(1), True
-        if frame.active.any():
-            from galenb.gale import kernel  # numba is slow to import
+        W, history, converged = self._sweep(subject, frame, B, tol) if frame.active.any() else (frame.start, [0], True)
+        W = _orthonormal(W.astype(float))
+        changes = W @ B.T
+        if 0 < norm(changes) < 0.7:  # nearly blind to the subject's changes: exactly so may be cheaper
+            blind = _orthonormal(W - changes @ B)
+            cost = [self._cost(V, subject, frame, B) for V in (W, blind)]
+            W = blind if cost[1] < cost[0] else W
+        W, best = frame.expand(W), self._stay(subject)
+        terms = local_terms(subject, W, self.W0, self.edges)
+        if terms @ self.gammas < best.terms @ self.gammas:
+            best = best._replace(W=W, terms=terms)
+        return best._replace(excess=np.subtract(history, history[-1]), converged=converged)
 
-            w, tau, sigmas = self._steps(subject, frame)
-            _, g2, g3 = self.gammas
-            rest = norm(subject.x - self.W0 @ (subject.x @ self.W0)) + g3 * (~frame.active).sum()
-            arrays = (frame.start, frame.W0, subject.C, B, frame.offsets, tau * w, tau * g2 * frame.prices, *sigmas)
-            W, history, converged = kernel.sweeps(
-                *(np.asarray(a, F)[()] for a in arrays),
-                F(tau * g3),
-                frame.edges,
-                frame.groups,
-                tau * rest,
-                tol,
-                max_iter,
-            )
-            history = np.minimum.accumulate(history) / tau
-        found = [_orthonormal(W.astype(float))]
-        changes = found[0] @ B.T
-        if 0 < norm(changes) < 0.7:  # nearly blind to the subject's changes: try exactly so
-            found.append(_orthonormal(found[0] - changes @ B))
-        best = self._stay(subject)
-        for reduced in found:
-            W = frame.expand(reduced)
-            terms = local_terms(subject, W, self.W0, self.edges)
-            if terms @ self.gammas < best.terms @ self.gammas:
-                best = best._replace(W=W, terms=terms)
-        return best._replace(excess=history - history[-1], converged=converged)
+    def _cost(self, V: np.ndarray, subject: Subject, frame: Frame, B: np.ndarray) -> float:
+        """The subject's objective in the frame's coordinates."""
+        gaps = frame.offsets**2 + np.bincount(frame.groups, ((V - frame.W0) ** 2).sum(axis=0), len(frame.offsets))
+        local = subject.weights @ row_norms(subject.C @ (B @ V.T))
+        return float(np.dot(self.gammas, [local, frame.prices @ np.sqrt(gaps), block_norms(V.T, frame.edges).sum()]))
 
-    def _steps(self, subject: Subject, frame: Frame) -> tuple[np.ndarray, float, tuple]:
-        """The pairs' weights, the primal step τ, and τσ for each norm. Each σ follows its multiplier's likely size."""
+    def _sweep(self, subject: Subject, frame: Frame, B: np.ndarray, tol: float) -> tuple:
+        """Run the kernel. Each norm's dual step σ follows the likely size of its multiplier, and τ is 1 / Σ σ."""
+        from galenb.gale.kernel import sweeps  # numba is slow to import
+
         (d, r), (g1, g2, g3) = self.W0.shape, self.gammas
+        rest = norm(subject.x - self.W0 @ (subject.x @ self.W0)) + g3 * (~frame.active).sum()
+        g3 *= not frame.confined
         w, pull = g1 * subject.weights, g2 * np.sqrt(len(frame.moves) / r)
         local = w.sum()
-        if local and d - len(subject.B) >= r and g2 + g3:  # the local term can reach zero, and then pulls no harder
+        if local and d - len(B) >= r and g2 + g3:  # the local term can reach zero, and then pulls no harder
             w = w * min(1, EXACT_PENALTY * (g2 * np.sqrt(d) + g3 * np.sqrt(r)) / local)
             local = min(w.sum(), 1.5 * pull + 0.3 * g3)
-        s1, s2, s3 = 3 * local, 5 * min(pull, local + g3), 3 * g3
+        s1, s2, s3 = 3 * local, 5 * (pull if frame.confined else min(pull, local + g3)), 3 * g3
         tau = 1 / (s1 + s2 + s3)
         spread = np.linalg.eigvalsh((subject.C.T * w) @ subject.C).max(initial=1e-300)
-        return w, tau, (tau * s1 * w / spread, tau * s2, tau * s3)
+        arrays = (frame.start, frame.W0, frame.allowed, subject.C, B, frame.offsets)
+        scaled = (w, g2 * frame.prices, g3, s1 * w / spread, s2, s3)
+        W, history, converged = sweeps(
+            *(a.astype(np.float32) for a in arrays),
+            *(np.float32(tau * a) for a in scaled),
+            *(frame.edges.astype(np.uint64), frame.groups, tau * rest, float(tol), int(self.max_iter)),
+        )
+        return W, np.minimum.accumulate(history) / tau, converged
 
 
 def _orthonormal(Wt: np.ndarray) -> np.ndarray:
-    """The polar factor, in float64, of rows that are nearly orthonormal already."""
+    """The polar factor, by Newton–Schulz, of rows that are nearly orthonormal already."""
     while np.abs(error := Wt @ Wt.T - np.eye(len(Wt))).max(initial=0) > 1e-11:
         Wt = Wt - 0.5 * error @ Wt
     return Wt
