@@ -12,11 +12,10 @@ from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable, nearest
 from galenb.experiments import tasks
 from galenb.experiments.forecast_methods import METHODS, NEED_SCORES, Fold, estimator
-from galenb.experiments.protocols import FAILED, HELD, UNCLEAR, assign_folds, verdict
+from galenb.experiments.protocols import assign_folds
 from galenb.prepare import ICVAdjuster
 
 MARKERS, WITH_SCORES = INPUTS = ("markers", "markers and past scores")
-OURS = ("Trajectory", "Forecaster")
 N_FOLDS, N_DRAWS, FEWEST = 5, 2000, 12
 
 
@@ -117,7 +116,7 @@ def _forecast_fold(
     return pd.concat(parts)
 
 
-def _bootstrap(values: np.ndarray) -> np.ndarray:
+def bootstrap(values: np.ndarray) -> np.ndarray:
     """The mean over subjects: as measured in row 0, then in bootstrap draws.
 
     The draws depend on the number of subjects alone, so two cohorts of the same people are resampled together.
@@ -126,13 +125,14 @@ def _bootstrap(values: np.ndarray) -> np.ndarray:
     return np.array([values.mean(axis=0), *(values[rng.integers(n, size=n)].mean(axis=0) for _ in range(N_DRAWS))])
 
 
-def _resampled(table: pd.DataFrame) -> pd.DataFrame:
-    """Each method's RMSE, in the rows of `_bootstrap`."""
+def resampled(table: pd.DataFrame) -> pd.DataFrame:
+    """Each method's RMSE, in the rows of `bootstrap`."""
     loss = table.assign(loss=(table.forecast - table.observed) ** 2).pivot(index="row", columns="method", values="loss")
-    return pd.DataFrame(np.sqrt(_bootstrap(loss.to_numpy())), columns=loss.columns)[table.method.unique()]
+    return pd.DataFrame(np.sqrt(bootstrap(loss.to_numpy())), columns=loss.columns)[table.method.unique()]
 
 
-def _interval(draws: Any) -> tuple[float, ...]:
+def interval(draws: Any) -> tuple[float, ...]:
+    """The measured value and its 95% limits, from the rows of `bootstrap`."""
     return (float(draws[0]), *np.quantile(draws[1:], [0.025, 0.975]))
 
 
@@ -140,32 +140,14 @@ def errors(table: pd.DataFrame) -> pd.DataFrame:
     """From `forecasts`: each method's RMSE, and its difference from the Forecaster's with a paired 95% interval."""
     rows = []
     for given, part in table.groupby("inputs", sort=False):
-        rmse = _resampled(part)
+        rmse = resampled(part)
         for name in rmse:
-            rows.append((given, name, part.row.nunique(), rmse[name][0], *_interval(rmse[name] - rmse["Forecaster"])))
+            rows.append((given, name, part.row.nunique(), rmse[name][0], *interval(rmse[name] - rmse["Forecaster"])))
     return pd.DataFrame(rows, columns=["inputs", "method", "subjects", "rmse", "difference", "low", "high"])
 
 
-def gains(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The Forecaster's RMSE against each rival's, as a change in percent: per cohort, and their geometric mean.
-
-    The best control is the built-in method, other than ours, with the lowest RMSE. Picking it afterwards favours it.
-    """
-    rows = []
-    for given, part in pd.concat(tables, names=["cohort"]).groupby("inputs", sort=False):
-        rmse = {name: _resampled(one) for name, one in part.groupby("cohort", sort=False)}
-        rivals = [name for name in part.method.unique() if name in METHODS and name not in OURS]
-        for rival in [*rivals, "best control"]:
-            ratios = {}
-            for name, draws in rmse.items():
-                method = rival if rival in rivals else draws.loc[0, rivals].idxmin()
-                ratios[name, method] = np.log(draws["Forecaster"] / draws[method])
-            ratios["all", ""] = np.mean(list(ratios.values()), axis=0)
-            rows += [(given, rival, *key, *_interval(100 * np.expm1(ratio))) for key, ratio in ratios.items()]
-    return pd.DataFrame(rows, columns=["inputs", "rival", "cohort", "method", "change", "low", "high"])
-
-
-def _covered(table: pd.DataFrame) -> pd.DataFrame:
+def hits(table: pd.DataFrame) -> pd.DataFrame:
+    """The Forecaster's rows, with whether each interval held the score."""
     ours = table[table.method == "Forecaster"]
     return ours.assign(covered=ours.observed.between(ours.lower, ours.upper), width=ours.upper - ours.lower)
 
@@ -176,7 +158,7 @@ def coverage(table: pd.DataFrame, stages: Sequence[Any] = ()) -> pd.DataFrame:
     Overall, by the latest known stage, and by thirds of the forecast and of the horizon.
     """
     rows = []
-    for given, part in _covered(table).groupby("inputs", sort=False):
+    for given, part in hits(table).groupby("inputs", sort=False):
         groups = {"all": pd.Series("all", part.index), "stage": pd.Categorical(part.stage, list(stages) or None)}
         for by, names in (("forecast", ["low", "middle", "high"]), ("horizon", ["short", "middle", "long"])):
             groups[by] = pd.cut(part[by].round(6).rank(pct=True), [0, 1 / 3, 2 / 3, 1], labels=names)
@@ -186,24 +168,3 @@ def coverage(table: pd.DataFrame, stages: Sequence[Any] = ()) -> pd.DataFrame:
                 shares = 100 * np.array([one.covered.mean(), *limits])
                 rows.append((given, by, label, len(one), *shares, one.width.mean()))
     return pd.DataFrame(rows, columns=["inputs", "by", "group", "subjects", "covered", "low", "high", "width"])
-
-
-def targets(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The project's forecast targets on these cohorts' `forecasts`: each figure in percent, and whether it is met."""
-    rows = []
-    for given, part in gains(tables).groupby("inputs", sort=False):
-        pooled = part[part.cohort == "all"].set_index("rival")
-        each = part[(part.cohort != "all") & (part.rival == "best control")]
-        for claim, row, limit in [
-            ("RMSE 25% below tuned GALE's", pooled.loc["GALE"], -25),
-            ("RMSE 10% below the best control's", pooled.loc["best control"], -10),
-            ("RMSE nowhere 2% above the best control's", each.loc[each.change.idxmax()], 2),
-        ]:
-            sure = verdict(limit - row.high, limit - row.low)
-            rows.append((given, claim, row.change, row.low, row.high, row.change <= limit, sure))
-        hits = [_covered(table[table.inputs == given]).sort_values("row").covered for table in tables.values()]
-        draws = [len(one) * _bootstrap(one.to_numpy()) for one in hits]
-        share, low, high = _interval(100 * np.sum(draws, axis=0) / sum(map(len, hits)))
-        sure = HELD if low >= 86 and high <= 94 else FAILED if high < 86 or low > 94 else UNCLEAR
-        rows.append((given, "90% intervals cover 86% to 94%", share, low, high, 86 <= share <= 94, sure))
-    return pd.DataFrame(rows, columns=["inputs", "target", "measured", "low", "high", "met", "verdict"])

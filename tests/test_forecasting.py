@@ -1,0 +1,183 @@
+"""The forecast benchmark: its controls, its freedom from leaks, and its arithmetic."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import galenb
+from galenb.experiments import evidence, forecasting
+from galenb.experiments.forecast_methods import METHODS, estimator, fit_mixed
+from galenb.experiments.forecasting import INPUTS, MARKERS, WITH_SCORES, make_fold
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    full = galenb.load("simulated", n_subjects=80, n_snps=2)
+    columns = full.about.planted[:10]
+    return replace(
+        full, features=full.features[list(columns)], modalities={"MRI": columns}, scores=full.scores[["MMSE"]]
+    )
+
+
+def study(rows, **options):
+    table = pd.DataFrame(rows, columns=["id", "t", "x", "S"])
+    return galenb.Cohort.from_frame(table, subject="id", time="t", modalities={"m": ["x"]}, scores=["S"], **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("inputs", INPUTS)
+def test_neither_a_target_visit_nor_another_test_subject_changes_a_forecast(cohort, inputs):
+    test = np.arange(len(cohort)) < 10
+    hidden = (cohort.owner < 10) & (cohort.owner > 0)
+    hidden[cohort.last[0]] = True
+    if inputs == MARKERS:
+        scores = cohort.scores.mask(test[cohort.owner, None], 3.0)
+    else:
+        scores = cohort.scores.mask(hidden[:, None], 3.0)
+    changed = replace(
+        cohort,
+        scores=scores,
+        features=cohort.features * np.where(hidden, 3, 1)[:, None],
+        icv=cohort.icv * np.where(hidden, 2, 1),
+        diagnosis=np.where(hidden, "NC", cohort.diagnosis),
+        covariates=cohort.covariates.assign(AGE=cohort.covariates.AGE + 20 * hidden),
+    )
+    before, after = (make_fold(c, "MMSE", inputs, test) for c in (cohort, changed))
+    for name, method in METHODS.items():
+        a, b = method(before), method(after)
+        np.testing.assert_allclose(a[0], b[0], rtol=1e-6, err_msg=name)
+        assert name in ("mean", "carry-forward") or not np.allclose(a[1:], b[1:]), name
+
+
+@pytest.mark.slow
+def test_shuffled_scores_stay_at_chance(cohort):
+    shuffled = replace(cohort, scores=cohort.scores.sample(frac=1, random_state=0, ignore_index=True))
+    rmse = forecasting.errors(forecasting.forecasts(shuffled, "MMSE", inputs=[WITH_SCORES])).set_index("method").rmse
+    assert len(rmse) == len(METHODS) and rmse.min() > 0.95 * rmse["mean"]
+    assert rmse["Forecaster"] < 1.1 * rmse["mean"]
+
+
+def test_summaries_worked_by_hand():
+    rows = [(i, t, x, 1) for i in "ab" for t, x in [(0, 2), (1, 6), (2, np.nan), (3, 3), (5, 100)]]
+    found = make_fold(study(rows), "S", MARKERS, np.array([False, True])).summaries
+    expected = {"baseline": 2, "last": 3, "last age": 2, "highest": 6, "highest age": 4, "lowest": 2, "lowest age": 5}
+    expected |= {"mean": 11 / 3, "slope": 1 / 14, "rate": -1.5}
+    assert {name: values[1, 0] for name, values in found.items()} == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_the_mixed_model_agrees_with_statsmodels(cohort):
+    from statsmodels.api import MixedLM
+
+    y, X = cohort.score("MMSE"), np.column_stack([np.ones(len(cohort.time)), cohort.time])
+    peer = MixedLM(y, X, cohort.owner, X).fit(reml=False)
+    beta, G, _ = fit_mixed(X, y, cohort)
+    np.testing.assert_allclose(beta, peer.fe_params, rtol=1e-3)
+    np.testing.assert_allclose(G, peer.cov_re / peer.scale, rtol=0.02)
+
+
+class Decline(BaseEstimator):
+    """The last score less a point a year, by either interface that takes a Cohort."""
+
+    def fit(self, cohort, y=None):
+        return self
+
+    def predict(self, history):
+        return (history.features["past S"] - history.covariates["horizon"]).to_numpy()[history.last]
+
+
+class DeclineAhead(Decline):
+    def predict(self, history, horizon):
+        return history.score("S")[history.last] - horizon
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        Decline(),
+        DeclineAhead(),
+        Ridge(1e-6),
+        make_pipeline(StandardScaler(), Ridge(1e-6)),
+        galenb.Trajectory(),
+        make_pipeline(galenb.ICVAdjuster(), Decline()),
+        make_pipeline(galenb.Trajectory(), Ridge(1e-6)),
+    ],
+)
+def test_every_kind_of_users_method_gets_past_scores_and_the_horizon(method):
+    rng = np.random.default_rng(0)
+    starts, gaps = rng.normal(20, 3, 40), rng.uniform(1, 9, 40)
+    cohort = study([(i, t, rng.normal(), starts[i] - t) for i in range(40) for t in (0, gaps[i])])
+    fold = make_fold(cohort, "S", WITH_SCORES, np.arange(40) < 8)
+    np.testing.assert_allclose(estimator(fold, method), (starts - gaps)[:8], atol=0.05)
+
+
+@pytest.mark.slow
+def test_compare_runs_a_users_method_on_the_same_folds(cohort):
+    table = galenb.compare(cohort, "MMSE", {"copy": galenb.Forecaster("MMSE")}, against=["mean"])
+    table = table[table.inputs == WITH_SCORES].set_index("method")
+    assert list(table.index) == ["mean", "Forecaster", "copy"]
+    assert table.low["copy"] == table.high["copy"] == 0 < table.low["mean"]
+
+
+def test_compare_refuses_bad_methods_and_small_cohorts(cohort):
+    class Broken(Decline):
+        def predict(self, history):
+            return np.full(len(history), np.nan)
+
+    for options, words in [
+        ({"methods": {"GALE": Ridge()}}, "built-in"),
+        ({"methods": {"mine": Ridge}}, "must be an estimator"),
+        ({"against": ["gale"]}, "Did you mean 'GALE'"),
+        ({"methods": {"mine": Broken()}, "against": []}, "one finite forecast"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            galenb.compare(cohort[:12], "MMSE", **options)
+    with pytest.raises(galenb.NotApplicable, match="there are 9"):
+        galenb.compare(cohort[:9], "MMSE")
+
+
+def results(errors, covered):
+    """Twenty subjects, on whom each method errs by a constant."""
+    facts = {"inputs": MARKERS, "row": range(20), "observed": 0.0, "stage": None, "horizon": range(20), "upper": 9}
+    lower = np.where(np.arange(20) < covered, -1, 1)
+    return pd.concat(
+        [pd.DataFrame({**facts, "method": k, "forecast": e, "lower": lower}) for k, e in errors.items()],
+        ignore_index=True,
+    )
+
+
+def test_targets_worked_by_hand():
+    tables = {
+        "a": results({"GALE": 4.0, "last visit": 1.0, "Trajectory": 0.1, "Forecaster": 1.0}, 20),
+        "b": results({"GALE": 1.0, "last visit": 3.0, "Trajectory": 0.1, "Forecaster": 1.21}, 16),
+    }
+    table = evidence.targets(evidence.forecast_gains(tables), tables)
+    np.testing.assert_allclose(table.measured, [45, -10, -21, 90])
+    assert list(table.result) == ["met", "missed", "missed", "met"]
+    assert list(table.verdict) == ["held", "did not hold", "did not hold", "unclear"]
+    covered = forecasting.coverage(tables["b"]).set_index(["by", "group"]).covered
+    assert covered["all", "all"] == 80 and covered["horizon", "short"] == 100
+    assert covered["horizon", "long"] == pytest.approx(300 / 7)
+
+
+def test_the_same_people_twice_do_not_narrow_an_interval():
+    table = results({"GALE": np.random.default_rng(0).normal(size=20), "Forecaster": 1.0}, 18)
+    once, twice = (evidence.forecast_gains(dict.fromkeys(names, table)).iloc[-1] for names in ("a", "ab"))
+    assert once.low < once.high and (twice.low, twice.high) == pytest.approx((once.low, once.high))
+
+
+def test_staging_targets_worked_by_hand():
+    def table(diml, forest):
+        gap = np.array([0, diml, forest])
+        columns = {"gap": gap, "gap_low": gap - 0.01, "gap_high": gap + 0.01}
+        return pd.DataFrame({"measure": "balanced accuracy", "method": ["Stager", "DIML", "forest"], **columns})
+
+    found = evidence.targets(evidence.staging_gains({"a": table(-0.1, 0.03), "b": table(-0.04, -0.05)}), {})
+    np.testing.assert_allclose(found[["measured", "low", "high"]], [[7, 6, 8], [-3, -4, -2]])
+    assert list(found.verdict) == ["held", "did not hold"]
