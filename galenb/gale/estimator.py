@@ -85,8 +85,8 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @_fit_context(prefer_skip_nested_validation=True)
     def fit_transform(self, cohort: Cohort, y: object = None) -> np.ndarray:
         """Learn W0, and return the (n, r) vectors that `transform` would."""
-        with _threads() as threads:
-            subjects = self._learn_scales(require_cohort(cohort))
+        with blas_threads() as threads:
+            subjects = self.learn_scales(cohort)
             X = np.array([subject.x for subject in subjects])
             if self.solver == "paper":
                 admm = Algorithm3(subjects, self.edges_, self._gammas, leading_axes(X, self.n_components))
@@ -133,8 +133,9 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 
-    def _learn_scales(self, cohort: Cohort) -> list[Subject]:
-        values = cohort.features.to_numpy(float)
+    def learn_scales(self, cohort: Cohort) -> list[Subject]:
+        """The first part of `fit`: learn the filling, the scaling and the kernel's width, and return `subjects`."""
+        values = require_cohort(cohort).features.to_numpy(float)
         if self.n_components > values.shape[1]:
             raise ValueError(f"n_components={self.n_components} is more than the cohort's {values.shape[1]} features.")
         self.feature_names_in_, self.n_features_in_ = np.array(cohort.features.columns, object), values.shape[1]
@@ -153,7 +154,7 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
         check_is_fitted(self)
-        with _threads() as threads:
+        with blas_threads() as threads:
             return np.array([solution.W for solution in self._solve(self.subjects(cohort), threads, keep)])
 
     def _solve(self, subjects: Sequence[Subject], threads: int, keep: Callable) -> list[Solution]:
@@ -202,7 +203,7 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def _threads() -> Iterator[int]:
+def blas_threads() -> Iterator[int]:
     """Take over the threads that BLAS may use, to spend them on subjects. The result is the same for any number."""
     allowed = min((library["num_threads"] for library in _blas().info()), default=1)
     with _blas().limit(limits=1):

@@ -1,5 +1,6 @@
 """Each subject's own problem: Eq. 4 in W_i, with W0 held fixed. No subject's answer depends on any other's."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class LocalSolver:
 
     def __call__(self, subject: Subject) -> Solution:
         g1, g2, g3 = self.gammas
-        steepest = g1 * (subject.weights @ np.abs(subject.C @ subject.B)).max(initial=0)
+        steepest = g1 * subject.steepness
         if steepest == 0:
             return self.anchor._replace(terms=np.r_[subject.inconsistency(self.anchor.W), self.anchor.terms[1:]])
         if g2 >= steepest + g3 * np.sqrt(self.W0.shape[1]):  # no row gains as much as γ2 by moving: W0 is optimal
@@ -104,6 +105,23 @@ class LocalSolver:
             *(frame.edges.astype(np.uint64), frame.groups, tau * rest, float(tol), int(self.max_iter)),
         )
         return W, np.minimum.accumulate(history) / tau, converged
+
+
+def saturation(subjects: Sequence[Subject], r: int) -> Callable[[Gammas], Gammas]:
+    """A function that cuts γ2 back to where it already holds every W_i at W0, and γ1 to where it already zeroes the
+    local term. Eq. 4 has the same minimum after either."""
+    d, steepness = len(subjects[0].x), max(s.steepness for s in subjects)
+    lightest = min((s.weights.sum() for s in subjects if s.steepness), default=0)
+    reachable = lightest and all(d - len(s.B) >= r for s in subjects)
+
+    def cut_back(gammas: Gammas) -> Gammas:
+        g1, g2, g3 = gammas
+        g1 *= steepness > 0
+        if reachable and g2:
+            g1 = min(g1, EXACT_PENALTY * (g2 * np.sqrt(d) + g3 * np.sqrt(r)) / lightest)
+        return Gammas(g1, min(g2, 2 * (g1 * steepness + g3 * np.sqrt(r))), g3)
+
+    return cut_back
 
 
 def _orthonormal(Wt: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +42,15 @@ class Subject:
         U, s, B = np.linalg.svd(D[lengths > 0] / lengths[lengths > 0, None], full_matrices=False)
         return cls(x, moves, (U * s)[:, s > 1e-12], B[s > 1e-12], lengths[lengths > 0], width)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         """2 s_jk times each difference's length: Eq. 4 sums over ordered pairs, so each pair counts twice."""
         return 2 * self.lengths * np.exp(-(self.lengths**2) / self.width)
+
+    @cached_property
+    def steepness(self) -> float:
+        """The most that the local term, without γ1, can fall when one row of W moves by 1."""
+        return float((self.weights @ np.abs(self.C @ self.B)).max(initial=0))
 
     def differences(self) -> np.ndarray:
         """The (p, d) differences, of length 1."""

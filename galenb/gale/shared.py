@@ -4,6 +4,7 @@ A subject for whom W0 is a poor fit need not pay in full: they can move their W_
 shared problem is capped at about the price of that move. With a large γ2 no cap binds, and this is Eq. 4 itself.
 """
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,9 +20,12 @@ REWEIGHTINGS = 6
 
 
 class SharedProblem:
-    """The work that all settings of γ have in common. Inside, W lives in the coordinates of `basis`."""
+    """The work that all settings of γ have in common. Inside, W lives in the coordinates of `basis`.
 
-    def __init__(self, subjects: Sequence[Subject], edges: np.ndarray, r: int) -> None:
+    With `warm`, the last few solutions are starts for the next.
+    """
+
+    def __init__(self, subjects: Sequence[Subject], edges: np.ndarray, r: int, warm: bool = False) -> None:
         X = np.array([s.x for s in subjects])
         self.n, self.d, self.r = *X.shape, r
         moves = np.any([s.moves for s in subjects], axis=0)
@@ -47,6 +51,8 @@ class SharedProblem:
         self.weights = np.concatenate([s.weights for s in subjects])
         self.prices = np.concatenate([_prices(s) for s in subjects])
         self.solved: dict[tuple, np.ndarray] = {}
+        self.warm = warm
+        self.earlier: deque[np.ndarray] = deque(maxlen=4)
 
     def capped(self, gammas: Gammas, local_price: float, sparsity_price: float) -> tuple[np.ndarray, float]:
         """The weights of the pairs and of G1. A price of 1 is that of a move spread evenly over the rows."""
@@ -58,11 +64,13 @@ class SharedProblem:
     def solve(self, w: np.ndarray, g: float) -> np.ndarray:
         """The W0, (d, r), that minimises Σ ‖e_i‖ + Σ w_p ‖W0ᵀ δ_p‖ + g ‖W0‖_G1. Equal weights are solved once."""
         if (key := (w.tobytes(), g)) not in self.solved:
-            start = W = min(self._starts(w), key=lambda W: self._value(W, w, g)[0])
-            for delta in SMOOTHING:
+            start = W = min([*self._starts(w), *self.earlier], key=lambda W: self._value(W, w, g)[0])
+            for delta in SMOOTHING[-1:] if any(start is V for V in self.earlier) else SMOOTHING:
                 W = self._descend(W, w, g, delta)
             pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
             W = min(start, W, pruned, key=lambda W: self._value(W, w, g)[0])
+            if self.warm:
+                self.earlier.append(W)
             W0 = self.basis @ W[:, np.argsort(-((self.X @ W) ** 2).sum(axis=0), kind="stable")]
             self.solved[key] = W0 * np.sign(W0[np.abs(W0).argmax(axis=0), range(self.r)])
         return self.solved[key]

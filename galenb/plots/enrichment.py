@@ -1,0 +1,117 @@
+"""Figures for GALE's experiments."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from galenb.plots import RED, canvas, colour, plain
+
+RELATIVE = "RMSE, % of that from predicting the mean"
+
+
+def gaps(table: pd.DataFrame, reference: str) -> Figure:
+    """Each representation's gap to the reference, with its interval, by protocol and regressor."""
+    table = table[~table.representation.isin([reference, "mean"])]
+    figure, axes = canvas(1, table.protocol.nunique(), sharex=True, sharey=True)
+    for ax, (protocol, own) in zip(axes, table.groupby("protocol", sort=False), strict=True):
+        for k, (name, row) in enumerate(own.groupby("representation", sort=False)):
+            at, spread = np.arange(len(row)) + 0.2 * (k - 1), row.high - row.difference
+            ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=colour(name), label=name)
+        ax.axvline(0, color=colour(reference), lw=1)
+        ax.set_yticks(range(len(row)), row.regressor)
+        ax.set(
+            title=f"{protocol} protocol",
+            xlabel=f"relative RMSE minus {reference}'s (points)",
+            ylim=(len(row) - 0.5, -0.5),
+        )
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
+    """Test error over (γ1, γ2), averaged over folds and r, with a panel for each of a few γ3."""
+    means = found.pivot_table("test", ["γ3", "γ1"], "γ2")
+    levels = means.index.unique("γ3")
+    levels = levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(int))]
+    figure, axes = canvas(1, len(levels), width=2.7, squeeze=False)
+    limits = {"vmin": means.min(axis=None), "vmax": means.max(axis=None)}
+    for ax, gamma3 in zip(axes[0], levels, strict=True):
+        panel = means.loc[gamma3].rename(index="{:g}".format, columns="{:g}".format).iloc[::-1]
+        sns.heatmap(panel, ax=ax, cmap="cividis", annot=len(panel) <= 5, fmt=".1f", cbar=False, **limits)
+        ax.set_title(f"γ3 = {gamma3:g}")
+    figure.colorbar(axes[0, 0].collections[0], ax=axes, label="RMSE, % of the score's spread")
+    return figure
+
+
+def modalities(errors: pd.DataFrame) -> Figure:
+    """GALE's relative error for each score and combination of modalities, with a panel for each regressor."""
+    errors = errors[errors.representation == "GALE"]
+    errors = errors.assign(score=errors.score.map(plain), modalities=errors.modalities.map(plain))
+    figure, axes = canvas(errors.regressor.nunique(), 2, width=4.8, height=1.7, sharex=True, sharey=True, squeeze=False)
+    for ax, ((regressor, protocol), own) in zip(
+        axes.flat, errors.groupby(["regressor", "protocol"], sort=False), strict=True
+    ):
+        means = own.pivot_table("relative RMSE", "modalities", "score", sort=False)
+        sns.heatmap(
+            means,
+            ax=ax,
+            cmap="cividis",
+            vmin=errors.groupby(["regressor", "protocol", "modalities", "score"])["relative RMSE"].mean().min(),
+            vmax=105,
+            annot=True,
+            fmt=".0f",
+            cbar=False,
+            annot_kws={"size": 7},
+            yticklabels=True,
+            xticklabels=True,
+        )
+        ax.set(title=f"{regressor}, {protocol} protocol", xlabel="", ylabel="")
+    figure.colorbar(axes[0, 0].collections[0], ax=axes, label=RELATIVE, shrink=0.5)
+    return figure
+
+
+def ranked(ranking: pd.DataFrame, most: int = 20) -> Figure:
+    """The heaviest features of each modality."""
+    figure, axes = canvas(
+        1, ranking.modality.nunique(), width=4, height=0.9 + 0.16 * min(most, len(ranking)), squeeze=False
+    )
+    for ax, (modality, own) in zip(axes[0], ranking.groupby("modality", sort=False), strict=True):
+        own = own.head(most).iloc[::-1]
+        ax.barh(own.feature.map(plain), own.weight, color=np.where(own.planted, RED, colour("GALE")))
+        ax.set(title=plain(modality), xlabel="weight: length of the row of W0")
+        ax.margins(y=0.01)
+    for ax, (_, own) in zip(axes[0], ranking.groupby("modality", sort=False), strict=True):
+        ax.axvline(own.weight.median(), color="black", lw=0.8, ls=":")
+    handles = [Patch(color=RED, label="planted")] * bool(ranking.planted.any())
+    handles += axes[0, 0].plot([], [], color="black", lw=0.8, ls=":", label="median of the modality")
+    figure.legend(handles=handles, loc="outside lower center", ncols=2)
+    return figure
+
+
+def brains(maps: dict[str, Any]) -> Figure:
+    """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe."""
+    from nilearn import plotting
+
+    figure = Figure(figsize=(9, 2.2 * len(maps)), layout="none")
+    for row, (title, image) in enumerate(maps.items()):
+        values = image.get_fdata()[image.get_fdata() > 0]
+        plotting.plot_stat_map(
+            image,
+            figure=figure,
+            axes=figure.add_axes((0, 1 - (row + 1) / len(maps), 1, 0.85 / len(maps))),
+            display_mode="z",
+            cut_coords=[-18, -6, 10, 30, 50],
+            cmap="viridis",
+            vmin=values.min() * 0.999,
+            vmax=values.max(),
+            threshold=1e-9,
+            symmetric_cbar=False,
+            resampling_interpolation="nearest",
+            cbar_tick_format="%.2f",
+        )
+        figure.text(0, 1 - (row + 0.1) / len(maps), plain(title))
+    return figure
