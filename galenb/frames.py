@@ -11,6 +11,7 @@ import pandas as pd
 from galenb.errors import nearest
 from galenb.times import to_years
 
+STRIP = 32  # columns searched at a time for a change within a subject
 STAGE_ORDER = ["nc", "cn", "nl", "hc", "control", "normal", "smc", "emci", "mci", "lmci", "ad", "dementia"]
 
 
@@ -42,23 +43,22 @@ def unpack(
     if table[subject].isna().any():
         table = table[table.notna().any(axis=1)]
     subjects, owner, years, order = _arrange(table[subject], table[time], time_unit)
-    table = table.take(order)
-    labels = table[diagnosis] if diagnosis else pd.Series([None] * len(table))
-    values = _numbers(table, features)
+    labels = table[diagnosis].take(order) if diagnosis else pd.Series([None] * len(table))
+    values = _numbers(table, features, order)
     static = _hold_static(values, owner, groups, about.get("static", ()))
     fields = {
         "subjects": subjects,
         "owner": owner,
         "time": years,
         "diagnosis": np.where(labels.notna(), labels.astype(object), np.array(None)),
-        "icv": _numbers(table, [icv])[:, 0] if icv else np.full(len(table), np.nan),
+        "icv": _numbers(table, [icv], order)[:, 0] if icv else np.full(len(table), np.nan),
         "features": pd.DataFrame(values, columns=features, copy=False),
-        "scores": pd.DataFrame(_numbers(table, scores), columns=list(scores)),
-        "covariates": table[list(covariates)].reset_index(drop=True),
-        "shapes": pd.DataFrame(_numbers(table, shapes), columns=list(shapes)),
+        "scores": pd.DataFrame(_numbers(table, scores, order), columns=list(scores)),
+        "covariates": table[list(covariates)].take(order).reset_index(drop=True),
+        "shapes": pd.DataFrame(_numbers(table, shapes, order), columns=list(shapes)),
         "modalities": groups,
     }
-    _numbers(table, list(fields["covariates"].select_dtypes("number")))
+    _numbers(table, list(fields["covariates"].select_dtypes("number")), order)
     return fields, about | {"stages": _stages(labels, about.get("stages", ())), "static": static, "volumes": volumes}
 
 
@@ -100,17 +100,19 @@ def _arrange(ids: pd.Series, times: pd.Series, unit: str) -> tuple[np.ndarray, n
     return subjects.to_numpy(), owner, years - years[np.searchsorted(owner, owner)], order
 
 
-def _numbers(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+def _numbers(table: pd.DataFrame, columns: Sequence[str], order: np.ndarray) -> np.ndarray:
+    """These columns as floats, with the rows in this order."""
     part = table[list(columns)]
     for name in part.select_dtypes(exclude=["number", "bool"]):
         parsed = pd.to_numeric(part[name].astype(object), errors="coerce")
         if len(words := part[name][parsed.isna() & part[name].notna()]):
             raise ValueError(f"Column {name!r} has text, {words.iloc[0]!r}, at row {words.index[0]}: not a number.")
         part = part.assign(**{name: parsed})
-    values = np.array(part.to_numpy(float, na_value=np.nan), order="C")
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
+    given, values = part.astype(float).to_numpy(), np.empty(part.shape)
+    if np.isinf(given).any():
+        row, column = np.argwhere(np.isinf(given))[0]
         raise ValueError(f"Column {columns[column]!r} has an infinite value at row {table.index[row]}.")
+    values[np.argsort(order)] = given
     return values
 
 
@@ -126,11 +128,13 @@ def _hold_static(
     static = []
     edges = np.cumsum([len(columns) for columns in groups.values()])
     for name, block in zip(groups, np.split(values, edges[:-1], axis=1), strict=True):
-        once = np.fmax.reduceat(block, starts)
-        if (block < once[owner]).any():
+        strips = np.split(block, range(STRIP, block.shape[1], STRIP), axis=1)
+        if any((strip < np.fmax.reduceat(strip, starts)[owner]).any() for strip in strips):
             if name in declared:
                 raise ValueError(f"Modality {name!r} is declared as measured once, but it changes within a subject.")
-        elif name in declared or np.isin(once[~np.isnan(once)], (0, 1, 2)).all():
+            continue
+        once = np.fmax.reduceat(block, starts)
+        if name in declared or np.isin(once[~np.isnan(once)], (0, 1, 2)).all():
             static.append(name)
             block[:] = once[owner]
         elif len(starts) < len(owner):

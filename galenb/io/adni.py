@@ -67,7 +67,7 @@ class ADNI(Sheet):
             pairs = self.column("GENOTYPE").fillna(
                 self.column("APGEN1").map(str) + "/" + self.column("APGEN2").map(str)
             )
-            alleles = pairs.astype(str).str.extract(r"^\D?([234])(?:\.0)?/\D?([234])(?:\.0)?$")
+            alleles = pairs.astype(str).str.extract(r"^[eEε]?([234])(?:\.0)?/[eEε]?([234])(?:\.0)?$")
             self.log.count("values read as missing: no APOE genotype", alleles[0].isna().sum())
             self.hold(self.frame.assign(APOE4=(alleles == "4").sum(axis=1).where(alleles[0].notna())))
         for name in (name for names in self.spec.modalities.values() for name in names):
@@ -108,8 +108,7 @@ class ADNI(Sheet):
     def clear(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.spec.missing is not None and not self.spec.missing:
             return table
-        values = table.to_numpy()
-        coded = pd.DataFrame((values == -1) | (values == -4), table.index, table.columns)
+        coded = table.loc[:, np.fmin.reduce(table.to_numpy(), initial=0) < 0].isin([-1, -4])
         coded = coded.loc[:, coded.any()]
         sure = [name for name in coded if self.processed or re.fullmatch(NEVER_NEGATIVE, name_key(name))]
         for name in coded.columns.difference(sure):

@@ -18,6 +18,8 @@ from galenb.io.study import Table
 
 MAX_BYTES, MAX_XLSX_BYTES = 10**9, 3 * 10**8  # a workbook counts unzipped
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 10**6, 20_000, 10**8
+WORD = re.compile(r"[\W\d]{0,20}[^\W\d]")
+MAX_LINE = 2 * 10**6
 HEAD = 30  # the header is among this many first rows
 ID_COLUMNS = ("RID", "PTID", "participant_id", "session_id", "names")
 
@@ -64,7 +66,7 @@ def _tidy(cell: object) -> object:
 
 def _header(rows: Sequence[Sequence[Any]], named: Collection[str]) -> tuple[tuple[int, int], int]:
     """How much the likeliest row looks like the header, and its position."""
-    words = [[cell for cell in row if isinstance(cell, str) and re.search(r"[^\W\d]", cell)] for row in rows]
+    words = [[cell for cell in row if isinstance(cell, str) and WORD.match(cell)] for row in rows]
     marks = [(len({name_key(w) for w in row if name_key(w) in named}), len(row)) for row in words] or [(0, 0)]
     return max(marks), marks.index(max(marks))
 
@@ -78,10 +80,12 @@ def _decimal(rows: Sequence[Sequence[Any]]) -> str | None:
 
 def _delimited(path: Path, spec: Table, named: set[str], words: set[str]) -> tuple[pd.DataFrame, list, str | None]:
     with path.open(encoding="utf-8-sig") as file:
-        lines = list(islice(file, HEAD))
+        lines = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEAD))
         if "\0" in "".join(lines):
             raise ValueError('The file is not plain text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
         check_size(1, max((line.count(mark) + 1 for line in lines for mark in ",\t;"), default=0))
+        if max(map(len, lines), default=0) == MAX_LINE:
+            raise ValueError(f"Too large: a row has {MAX_LINE:,} characters or more.")
         marks = ",\t;" if any(re.search(r"[,\t;]", line) for line in lines[:3] + lines[-1:]) else " "
         try:
             splits = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in marks}
@@ -134,7 +138,9 @@ def _workbook(path: Path, spec: Table, named: set[str], words: set[str]) -> tupl
             if spec.sheet and spec.sheet not in book.sheet_names:
                 raise ValueError(f"There is no sheet {spec.sheet!r}.{nearest(spec.sheet, book.sheet_names)}")
             names = [spec.sheet] if spec.sheet else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                n: book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False) for n in names
+            }
     except (CalamineError, zipfile.BadZipFile, KeyError, ElementTree.ParseError):
         raise ValueError("Not a workbook that can be read. Save it again as xlsx, with no password.") from None
     headers = {name: _header(rows[:HEAD], named) for name, rows in sheets.items()}

@@ -71,6 +71,8 @@ def _place(part: Part, visits: pd.DataFrame, dated: bool) -> tuple[pd.DataFrame,
             raise ValueError("To join by nearest date, this table and an earlier one each need dates: name `date`.")
         place, why = _nearest(rows, visits, on, window), f"no free visit within {window:g} days"
     elif not comparable:
+        if visits.empty:
+            raise ValueError("Its visits have labels but no times. Name a `time`, or add a table with both.")
         if rows[VISIT].isna().all() or visits[VISIT].isna().all():
             raise ValueError(
                 "Its visits cannot be matched with the other tables'. Give all tables dates, or all elapsed times; or "

@@ -1,6 +1,7 @@
 """PLINK genotypes as allele counts. A column is named <snp>_<allele>, after the allele that it counts."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from galenb.io.grids import check_size
+from galenb.io.grids import MAX_COLUMNS, check_size
 from galenb.io.sheet import SUBJECT, Sheet
 from galenb.io.study import Log, Table
 
@@ -70,10 +71,11 @@ def _choose(
     )
     if asked and (absent := sorted(wanted.difference(*found.values()))):
         log.problem(f"{len(absent)} of the `snps` are not in the file, or not with that allele: {absent[:10]}.")
-    try:
-        check_size(1, len(found))
-    except ValueError as error:
-        raise ValueError(f'{error} List them with snps = ["rs7412", ...] or snps = "snps.txt".') from None
+    if len(found) > MAX_COLUMNS:
+        raise ValueError(
+            f"Too large: {len(found):,} SNPs, and the limit is {MAX_COLUMNS:,}. "
+            'List those to read, with snps = ["rs7412", ...] or snps = "snps.txt".'
+        )
     if twice := [snp for snp, count in Counter(variants[j][0] for j in found).items() if count > 1]:
         raise ValueError(f"More than one variant is named {twice[:10]}. Name them with --set-missing-var-ids.")
     turned = [f"{s}_{b}" in preferred and f"{s}_{a}" not in preferred for s, a, b in (variants[j] for j in found)]
@@ -82,7 +84,8 @@ def _choose(
 
 
 def _bed(path: Path, n: int, m: int, columns: list[int]) -> np.ndarray:
-    from bed_reader import open_bed
+    with warnings.catch_warnings(action="ignore"):  # in a notebook it asks for progress bars that we do not use
+        from bed_reader import open_bed
 
     check_size(n, len(columns))
     if path.stat().st_size != 3 + m * -(-n // 4):

@@ -22,8 +22,10 @@ def open_sheet(frame: pd.DataFrame, spec: Table, log: Log) -> Sheet:
         seen = "adni"
     elif re.fullmatch(r"measure:\w+|[lr]h_(aparc|ba_exvivo)\w+", names[0]):
         seen = "freesurfer"
+    elif has({"names"}) and name_key(spec.subject or "names") == "names":
+        seen = "cat12"
     else:
-        seen = "bids" if has({"participant_id"}) else "cat12" if has({"names"}) else "plain"
+        seen = "bids" if has({"participant_id"}) else "plain"
     presets = {"plain": Sheet, "adni": ADNI, "freesurfer": FreeSurfer, "cat12": CAT12, "bids": BIDS}
     return presets[spec.preset or seen](frame, spec, log)
 

@@ -98,7 +98,8 @@ class Sheet:
 
     def parse(self, cells: pd.Series) -> pd.Series:
         cells = cells.mask(among(cells, self.spec.missing or []))
-        values = each(cells, lambda cell: number(cell, self.decimal)).astype(float)
+        decimal = self.decimal or ("." if cells.astype(str).str.contains(r"\d,\d{3}\.\d").any() else None)
+        values = each(cells, lambda cell: number(cell, decimal)).astype(float)
         if len(words := cells[values.isna() & cells.notna()]):
             word = str(words.iloc[0])[:40]
             fix = 'Set decimal = "," or "."' if "," in word else f'If it marks a gap, set missing = ["{word}"]'

@@ -133,7 +133,7 @@ def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
     counted = [name for name in spec.covariates if sheet.is_numeric(name)]
     features = [name for names in part.modalities.values() for name in names]
     values = sheet.numbers([*features, *part.scores, *counted, *filter(None, [spec.icv])])
-    empty = guessed.intersection(values.columns[np.isnan(values.to_numpy()).all(axis=0)])
+    empty = guessed.intersection(values.columns[np.isnan(np.fmin.reduce(values.to_numpy(), initial=np.nan))])
     sheet.log.count("empty columns left out", len(empty))
     part.modalities = {name: [c for c in columns if c not in empty] for name, columns in part.modalities.items()}
     others = {name: sheet.labels(name) for name in spec.covariates if name not in counted}

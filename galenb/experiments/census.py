@@ -1,0 +1,90 @@
+"""What is in a cohort, in aggregates: who, which visits, which gaps, and what head size explains."""
+
+import numpy as np
+import pandas as pd
+
+from galenb.cohort import Cohort
+from galenb.errors import NotApplicable
+from galenb.experiments.protocols import assign_folds
+from galenb.prepare import ICVAdjuster
+
+FEWEST = 5  # a mean over fewer subjects says too much about each, and is left blank
+MOST_SCORES = 12
+
+
+def intake(cohort: Cohort) -> pd.DataFrame:
+    """What reading the study's files did to their rows."""
+    if not cohort.about.intake:
+        raise NotApplicable("This cohort did not come from a study file, so it has no intake summary.")
+    return pd.DataFrame(cohort.about.intake, columns=["source", "what", "count"])
+
+
+def who(cohort: Cohort) -> pd.DataFrame:
+    """For everyone and for each baseline diagnosis: the number of subjects, and their means."""
+    follow_up = pd.DataFrame({"visits": cohort.n_visits, "years followed": cohort.time[cohort.last]})
+    covariates = cohort.earliest(cohort.covariates.select_dtypes("number").astype(float))
+    scores = cohort.scores.iloc[cohort.first, :MOST_SCORES].reset_index(drop=True)
+    values, labels = pd.concat([follow_up, covariates, scores], axis=1), pd.Series(cohort.diagnosis[cohort.first])
+    sizes = labels.value_counts()
+    stages = [s for s in cohort.about.stages or sorted(sizes.index[sizes >= FEWEST], key=str) if s in sizes.index]
+    groups = {str(stage): values[labels == stage] for stage in stages}
+    hidden = len(values) - sum(len(group) for group in groups.values() if len(group) >= FEWEST)
+    table = pd.DataFrame({name: g.mean().where(g.count() >= FEWEST) for name, g in groups.items()}, values.columns)
+    # With a few subjects hidden, the overall mean would give theirs away.
+    table["all"] = values.mean().where((values.count() >= FEWEST) & (not 0 < hidden < FEWEST))
+    counts = pd.DataFrame([[*map(len, groups.values()), len(values)]], ["subjects"], table.columns, dtype=object)
+    return pd.concat([counts, table.astype(object)]).rename_axis("measure")
+
+
+def attendance(cohort: Cohort) -> pd.DataFrame:
+    """The share of subjects with each changing modality, and with a score, in equal spans of time since baseline."""
+    longest = cohort.time.max()
+    step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5) if longest <= 10 * step), 20)
+    blocks = {name: cohort.only([name]).features for name in cohort.modalities if name not in cohort.about.static}
+    blocks = blocks or {"features": cohort.features}
+    spans = np.where(cohort.time > 0, np.maximum(np.round(cohort.time / step), 1), 0) * step
+    rows = []
+    for name, block in (blocks | ({"any score": cohort.scores} if cohort.scores.shape[1] else {})).items():
+        seen = pd.Series(cohort.owner).where(block.notna().any(axis=1)).groupby(spans).nunique()
+        rows += [(name, years, 100 * count / len(cohort)) for years, count in seen.items()]
+    return pd.DataFrame(rows, columns=["measure", "years", "percent"])
+
+
+def gaps(cohort: Cohort) -> pd.DataFrame:
+    """For each modality and the scores: visits that lack it wholly, and single gaps at the other visits."""
+    blocks = {name: cohort.only([name]).features for name in cohort.modalities}
+    rows = []
+    for name, block in (blocks | ({"scores": cohort.scores} if cohort.scores.shape[1] else {})).items():
+        missing = block.isna().to_numpy()
+        absent = missing.all(axis=1)
+        rows.append(
+            {
+                "block": name,
+                "measured": "once" if name in cohort.about.static else "at visits",
+                "columns": block.shape[1],
+                "constant or empty": int((~(block.max() > block.min())).sum()),
+                "visits without": int(absent.sum()),
+                "other gaps": int(missing[~absent].sum()),
+                "baseline gaps": int(missing[cohort.first].sum()),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def head_size(cohort: Cohort, n_folds: int = 5) -> pd.DataFrame:
+    """Each volume's correlation with ICV at baseline: as measured, and as adjusted by the other folds' controls."""
+    icv, volumes = cohort.earliest(cohort.icv)[0], list(cohort.about.volumes)
+    if not volumes or icv.nunique() < FEWEST:
+        raise NotApplicable("The adjustment needs an ICV and columns declared as volumes, so nothing is adjusted.")
+    measured = cohort.features[volumes].iloc[cohort.first].reset_index(drop=True)
+    adjusted, fold = measured.copy(), assign_folds(len(cohort), n_folds)
+    for out in fold == np.arange(n_folds)[:, None]:
+        held_out = ICVAdjuster().fit(cohort[~out]).transform(cohort[out])
+        adjusted.loc[out] = held_out.features[volumes].to_numpy()[held_out.first]
+    varying = (measured.nunique() > 1) & (measured.count() >= FEWEST) & (adjusted.std() > 1e-9 * measured.std())
+    if not varying.any():
+        raise NotApplicable("No declared volume varies between subjects.")
+    table = pd.DataFrame({"as measured": measured.loc[:, varying].corrwith(icv)})
+    table["adjusted"] = adjusted.loc[:, varying].corrwith(icv)
+    modality = {column: name for name, columns in cohort.modalities.items() for column in columns}
+    return table.assign(modality=table.index.map(modality)).rename_axis("volume")
