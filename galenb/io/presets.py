@@ -36,8 +36,8 @@ class Scans(Sheet):
     def split(self, name: str) -> dict[str, Any]:
         if self.spec.ids or self.spec.time or self.spec.visit:
             return {"subject": name}
-        if self.spec.subject:
-            name = self.require(self.spec.subject) or name
+        if not (name := self.require(self.spec.subject or name) or ""):
+            raise ValueError("Name the column of scans with `subject`.")
         pairs = each(self.column(name), lambda scan: dict(zip((SUBJECT, VISIT), _scan(text(scan)), strict=True)))
         self.hold(self.frame.assign(**{part: pairs.str.get(part) for part in (SUBJECT, VISIT)}).drop(columns=name))
         self.spec = self.spec.model_copy(update={"subject": SUBJECT})
