@@ -76,7 +76,7 @@ def test_the_mixed_model_agrees_with_statsmodels(cohort):
     from statsmodels.api import MixedLM
 
     y, X = cohort.score("MMSE"), np.column_stack([np.ones(len(cohort.time)), cohort.time])
-    peer = MixedLM(y, X, cohort.owner, X).fit(reml=False)
+    peer = MixedLM(y, X, cohort.owner, X).fit(reml=False, method="nm", maxiter=2000)
     beta, G, _ = fit_mixed(X, y, cohort)
     np.testing.assert_allclose(beta, peer.fe_params, rtol=1e-3)
     np.testing.assert_allclose(G, peer.cov_re / peer.scale, rtol=0.02)

@@ -192,6 +192,18 @@ def test_a_fitted_forecaster_holds_no_participant_and_survives_saving(tmp_path):
     np.testing.assert_array_equal(loaded.predict_interval(cohort), models[1].predict_interval(cohort))
 
 
+def test_a_past_stage_informs_the_forecast_and_a_new_label_counts_as_unknown():
+    table = visits()
+    declines = table.id.str[-1].isin(list("02468"))
+    table = table.assign(S=table.S - 2 * declines * table.groupby("id").t.transform(lambda t: t - t.min()), sex=0)
+    model = Forecaster("S").fit(build(table.assign(dx=np.where(declines, "AD", "NC")), diagnosis="dx"))
+    one = table.groupby("id").head(1)
+    well, sick, unknown = (model.predict(build(one.assign(dx=dx), diagnosis="dx"), 2) for dx in ("NC", "AD", None))
+    assert 2 < (well - sick).mean() < 6
+    with pytest.warns(UserWarning, match="'MCI' as unknown"):
+        np.testing.assert_array_equal(model.predict(build(one.assign(dx="MCI"), diagnosis="dx"), 2), unknown)
+
+
 def test_bad_input_names_its_cause(model):
     cohort = build(visits(20))
     for call, error, words in [

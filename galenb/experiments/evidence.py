@@ -35,8 +35,8 @@ def main_score(cohort: Cohort) -> str:
     return "MMSE" if "MMSE" in cohort.scores else cohort.scores.columns[0]
 
 
-def forecast_gains(tables: Tables) -> pd.DataFrame:
-    """How far the Forecaster's RMSE is below each rival's, in percent: per cohort, and by the geometric mean.
+def forecast_gains(tables: Tables, of: str = "Forecaster") -> pd.DataFrame:
+    """How far one method's RMSE is below each rival's, in percent: per cohort, and by the geometric mean.
 
     The best control is the built-in method, other than ours, with the lowest RMSE. Picking it afterwards favours it.
     """
@@ -48,7 +48,7 @@ def forecast_gains(tables: Tables) -> pd.DataFrame:
             ratios = {}
             for name, draws in rmse.items():
                 method = draws.loc[0, rivals].idxmin() if rival == BEST else rival
-                ratios[name, method] = np.log((draws["Forecaster"] + 1e-12) / (draws[method] + 1e-12))
+                ratios[name, method] = np.log((draws[of] + 1e-12) / (draws[method] + 1e-12))
             ratios[POOLED, ""] = np.mean(list(ratios.values()), axis=0)
             rows += [(given, rival, *key, *interval(-100 * np.expm1(ratio))) for key, ratio in ratios.items()]
     return pd.DataFrame(rows, columns=COLUMNS)

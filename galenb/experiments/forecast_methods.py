@@ -188,7 +188,7 @@ def mixed_model(fold: Fold) -> np.ndarray:
                 return np.hstack([effects[0][owner], effects[1][owner] * time[:, None]])
 
             X = design(training.owner, training.time)
-            if 2 * X.shape[1] < len(X) or not (k or changing):
+            if 3 * X.shape[1] < len(training) or not (k or changing):
                 beta, G, deviance = fit_mixed(X, training.score(fold.score), training)
                 residual = history.score(fold.score) - design(history.owner, history.time) @ beta
                 sums = _by_subject(residual[:, None], history)

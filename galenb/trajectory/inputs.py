@@ -1,5 +1,6 @@
 """A cohort's covariates, scores and diagnoses as numbers, one row per visit, with nothing taken from a later visit."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -57,5 +58,5 @@ def assessments(cohort: Cohort, scores: list[str], order: list[Any]) -> np.ndarr
     labels = pd.Series(cohort.diagnosis, dtype=object)
     place = labels.map({stage: float(k) for k, stage in enumerate(order)})
     if len(stray := labels[labels.notna() & place.isna()]):
-        raise ValueError(f"The diagnosis {stray.iloc[0]!r} is not among the stages {order} that the model knows.")
+        warnings.warn(f"The model knows the stages {order}, so it reads {stray.iloc[0]!r} as unknown.", stacklevel=2)
     return np.column_stack([values, place.to_numpy(float)])
