@@ -2,9 +2,10 @@
 
 A notebook cell is compared exactly unless it has a tag such as `tolerance:0.02`. Then its words and whole numbers
 must still match, and each decimal number may move by that share of the largest decimal number on its line, plus one
-unit in its last place.
+unit in its last place. A cell tagged `open-cohorts` depends on downloads, and is compared only when GALENB_DATA is set.
 """
 
+import os
 import re
 from collections.abc import Callable
 from decimal import Decimal
@@ -25,6 +26,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def _compare(item: pytest.Item, exactly: Callable, fresh: list, stored: list) -> bool:
     fresh, stored = ([o for o in outputs if o.get("name") != "stderr"] for outputs in (fresh, stored))  # progress bars
     tags = dict(tag.partition(":")[::2] for tag in item.cell.metadata.get("tags", []))
+    if "open-cohorts" in tags and not os.environ.get("GALENB_DATA"):
+        return True
     if "tolerance" not in tags:
         return exactly(fresh, stored)
     tolerance = float(tags["tolerance"])

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
@@ -65,11 +68,11 @@ def adjusted(cohort: Cohort, learners: np.ndarray) -> Cohort:
     return ICVAdjuster().fit(cohort[learners]).transform(cohort)
 
 
-def represent(cohort: Cohort, learners: np.ndarray, method: str, r: int, gammas: Sequence[float]) -> np.ndarray:
+def represent(cohort: Cohort, learners: np.ndarray, method: str, r: int, gammas: Sequence[Any]) -> np.ndarray:
     """Everyone's vector, with all that is learned taken from `learners`."""
     cohort = adjusted(cohort, learners)
     if method == "Trajectory":
-        return Trajectory().fit(cohort[learners]).transform(cohort)
+        return make_pipeline(Trajectory(), StandardScaler()).fit(cohort[learners]).transform(cohort)
     model = GALE(r, *gammas)
     if method == "GALE":
         vectors = np.empty((len(cohort), r))
@@ -85,7 +88,7 @@ def represent(cohort: Cohort, learners: np.ndarray, method: str, r: int, gammas:
 def table1(
     task: Prediction,
     r: int = 60,
-    gammas: Sequence[float] = (),
+    gammas: Sequence[Any] = (),
     representations: Sequence[str] = REPRESENTATIONS,
     models: Sequence[str] = regressors.REGRESSORS,
 ) -> pd.DataFrame:
@@ -109,7 +112,7 @@ def rmse(Y: pd.DataFrame, guess: np.ndarray) -> pd.Series:
 
 
 def relative(errors: pd.DataFrame) -> pd.DataFrame:
-    """Adds "relative RMSE": the error as a percentage of that from predicting the mean, so that scores can be pooled."""
+    """Adds "relative RMSE": the error as a percentage of that from predicting the mean, so that scores pool."""
     chance = errors[errors.representation == MEAN].groupby("score").RMSE.mean()
     return errors.assign(**{"relative RMSE": 100 * errors.RMSE / errors.score.map(chance)})
 
@@ -129,7 +132,7 @@ def layout(errors: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def figure1(task: Prediction, r: int = 60, gammas: Sequence[float] = ()) -> pd.DataFrame:
+def figure1(task: Prediction, r: int = 60, gammas: Sequence[Any] = ()) -> pd.DataFrame:
     """`table1` of GALE for each combination of modalities, with PCA under ridge as a control.
 
     Past three modalities, the combinations are each alone, all but one, and all.

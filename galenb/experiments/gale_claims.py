@@ -25,7 +25,7 @@ def table1_claims(errors: dict[str, pd.DataFrame]) -> pd.DataFrame:
             }
             cells = own.pivot_table("RMSE", ["score", "regressor"], "representation")
             held, evidence = _lower(gaps["original"].loc["GALE"])
-            wins = f"; lower in {(cells.GALE < cells.original).sum()} of {len(cells)} cells"
+            wins = f"; lower in {(cells['GALE'] < cells['original']).sum()} of {len(cells)} cells"
             rows.append((f"Paper: GALE beats the original features {where}", held, evidence + wins))
             rows.append((f"Control: GALE beats PCA {where}", *_lower(gaps["PCA"].loc["GALE"])))
             rows.append((f"Ours: Trajectory beats GALE {where}", *_lower(gaps["GALE"].loc["Trajectory"])))
@@ -54,7 +54,7 @@ def figure2_claims(ranking: pd.DataFrame, reliability: pd.DataFrame) -> pd.DataF
             claim = f"Paper: the hippocampus and amygdala are among the ten heaviest regions ({modality})"
             held = HELD if top == len(named) else UNCLEAR if top else FAILED
             rows.append((claim, held, f"{top} of those {len(named)} regions are, out of {len(own)}"))
-    for _, row in reliability[reliability.method == "GALE"].iterrows():
+    for _, row in reliability[reliability.method.str.startswith("GALE")].iterrows():
         claim, chance = (
             ("Planted regions outweigh the others", 0.5)
             if row.measure != "stability"
@@ -62,6 +62,10 @@ def figure2_claims(ranking: pd.DataFrame, reliability: pd.DataFrame) -> pd.DataF
         )
         evidence = f"{row.measure} {row.halves:.2f} (95% interval {row.low:.2f} to {row.high:.2f}); chance is {chance}"
         rows.append(
-            (f"Control: {claim.lower()} ({row.modality})", verdict(row.low - chance, row.high - chance), evidence)
+            (
+                f"Control: {claim.lower()} ({row.modality}; {row.method})",
+                verdict(row.low - chance, row.high - chance),
+                evidence,
+            )
         )
     return pd.DataFrame(rows, columns=COLUMNS)

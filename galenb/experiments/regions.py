@@ -16,14 +16,13 @@ from galenb.experiments.protocols import LEAK_FREE, PAPER, assign_folds, fold_in
 from galenb.gale.estimator import GALE
 from galenb.gale.objective import leading_axes, row_norms
 
-METHODS = ("GALE", "PCA", "mean change")
-
 
 def region_weights(cohort: Cohort, r: int = 60, gammas: Sequence[float] = (), n_splits: int = 5) -> pd.DataFrame:
     """Each changing feature's weight: on everyone, which is the paper's protocol, and on each half of several splits.
 
-    A weight is the length of the feature's row of W0, which does not change when W0's columns are rotated. The controls
-    are the same for PCA, and the size of the mean change from baseline to the latest visit, in baseline deviations.
+    GALE's weight is the length of the feature's row of W0, which does not change when W0's columns are rotated. "By
+    variance" is the spread of the feature as W0 rebuilds it. The controls are PCA's row length, and the size of the
+    mean change from baseline to the latest visit, in baseline deviations.
     """
     if len(cohort) < FEWEST:
         raise NotApplicable(f"Weights need at least {FEWEST} subjects, and there are {len(cohort)}.")
@@ -44,15 +43,13 @@ def _weights(cohort: Cohort, rows: np.ndarray, r: int, gammas: tuple) -> pd.Data
     model = GALE(r, *gammas).fit(cohort)
     X = np.array([subject.x for subject in model.subjects(cohort)])
     change = cohort.features.groupby(cohort.owner).last() - cohort.earliest(cohort.features)
-    weights = (
-        row_norms(model.components_.T),
-        row_norms(leading_axes(X, r)),
-        change.mean().abs().fillna(0) / model.scale_,
-    )
     table = pd.DataFrame([(name, c) for name, columns in cohort.modalities.items() for c in columns])
-    return table.set_axis(["modality", "feature"], axis=1).assign(
-        **dict(zip(METHODS, map(np.asarray, weights), strict=True))
-    )
+    table = table.set_axis(["modality", "feature"], axis=1)
+    W0 = model.components_.T
+    table["GALE"], table["GALE, by variance"] = row_norms(W0), (X @ W0 @ W0.T).std(axis=0)
+    table["PCA"] = row_norms(leading_axes(X, r))
+    table["mean change"] = change.mean().abs().fillna(0).to_numpy() / model.scale_
+    return table
 
 
 def ranking(weights: pd.DataFrame, method: str = "GALE", top: int = 10) -> pd.DataFrame:

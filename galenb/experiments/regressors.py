@@ -7,7 +7,6 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, RidgeCV, lasso_path
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 REGRESSORS = ("ridge", "lasso", "SVR", "CNN")
@@ -19,7 +18,7 @@ INNER_FOLDS = 3
 
 def predict(regressor: str, X: np.ndarray, Y: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Every score of the `test` rows, learned from the other rows. Y is (n, scores), with NaN for a gap."""
-    X, known = StandardScaler().fit(X[~test]).transform(X), ~np.isnan(Y) & ~test[:, None]
+    X, known = rescaled(X, ~test), ~np.isnan(Y) & ~test[:, None]
     if regressor == "CNN":
         from galenb.experiments.cnn import CNNRegressor  # JAX is an extra
 
@@ -33,6 +32,11 @@ def predict(regressor: str, X: np.ndarray, Y: np.ndarray, test: np.ndarray) -> n
             mean, scale = y[rows].mean(), y[rows].std() or 1.0
             columns.append(mean + scale * fit(X, (y - mean) / scale, np.flatnonzero(rows), np.flatnonzero(test)))
     return np.column_stack(columns)
+
+
+def rescaled(X: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Centred, and divided by one number. Scaling each column would blow up a projection's weakest, noisiest axes."""
+    return (X - X[train].mean(axis=0)) / (np.sqrt(X[train].var(axis=0).mean()) or 1)
 
 
 def ridge(X: np.ndarray, y: np.ndarray) -> RidgeCV:

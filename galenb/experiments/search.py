@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import StandardScaler
 
 from galenb.cohort import Cohort
 from galenb.experiments import regressors, tasks
@@ -51,7 +50,7 @@ def _chain(
 
 def _score(vectors: np.ndarray, Y: np.ndarray, test: np.ndarray) -> tuple[float, float]:
     """The inner and the test error, as percentages of each score's spread in the training fold."""
-    X = StandardScaler().fit(vectors[~test]).transform(vectors)
+    X = regressors.rescaled(vectors, ~test)
     Y = (Y - np.nanmean(Y[~test], axis=0)) / (np.nanstd(Y[~test], axis=0) + 1e-12)
     inner, guess = np.empty(Y.shape[1]), np.empty_like(Y[test])
     patterns, pattern = np.unique(~np.isnan(Y.T) & ~test, axis=0, return_inverse=True)

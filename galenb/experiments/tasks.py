@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
@@ -35,6 +36,8 @@ def run(function: Callable[..., Result], tasks: Iterable[tuple], what: str = "",
     todo = {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}
     if todo:
         with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())  # joblib renews a worker that has grown, as JAX's do
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             jobs = int(os.environ.get("GALENB_JOBS", -1))
             if address := os.environ.get("GALENB_SCHEDULER"):
                 from distributed import Client

@@ -4,6 +4,8 @@ Here W is stored transposed, (r, d), so that the inner loops run along d. numba'
 files, so all that the kernel calls stays in this one.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -12,7 +14,7 @@ WINDOW = 8  # sweeps over which the objective must have settled
 PATIENCE = 80  # sweeps after which the step is halved, to calm a subject who still oscillates
 ROUND_OFF = 1e-6  # of the objective, in units of the step
 TINY = F(1e-30)
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
+compiled: Any = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
 
 
 @compiled
@@ -67,8 +69,8 @@ def sweeps(
     """Minimise Σ w_p ‖(C B Wᵀ)_p‖ + Σ γ2_g √(‖W − W0‖² in group g + offsets_g²) + γ3 ‖W‖_G1 over orthonormal W.
 
     Feature j belongs to `groups[j]`, and W is zero where `allowed` is. Each norm has a multiplier, which steps by σ
-    and is clipped to its ball; the primal step starts at 1. Returns the best W, the objective at each sweep, and whether it settled to within `tol` of
-    itself plus `constant`.
+    and is clipped to its ball; the primal step starts at 1. Returns the best W, the objective at each sweep, and
+    whether it settled to within `tol` of itself plus `constant`.
     """
     r, d = start.shape
     W, before, best, M = start.copy(), start.copy(), start.copy(), np.zeros_like(start)

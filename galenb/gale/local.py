@@ -28,7 +28,7 @@ class LocalSolver:
         self.frames: dict[tuple, Frame] = {}
         nobody = Subject.of(np.zeros(len(W0)), np.empty((0, len(W0))), edges)
         self.anchor = self._stay(nobody)  # the answer with no follow-ups, from which everyone starts
-        if 0 < gammas.sparsity * (self.sparsity - W0.shape[1]) and gammas[1] < gammas[2] * np.sqrt(W0.shape[1]):
+        if gammas.alignment < gammas.sparsity * np.sqrt(W0.shape[1]) and self.sparsity > W0.shape[1] + 1e-9:
             self.anchor = self._solve(nobody, Frame(W0, W0, edges, nobody.moves, True, False), tol / 10)
             if gammas.alignment and self._pure(self.anchor.W):
                 self.anchor = self._solve(nobody, Frame(self.anchor.W, W0, edges, nobody.moves, True, True), tol / 10)

@@ -43,7 +43,7 @@ class Algorithm3:
         self.W = self.Pi = np.repeat(W0[None], n, axis=0)
         self.Lambdai = 0 * self.W
         self.reweight()
-        self.mu = mu or norm(self.X * np.sqrt(weights(residuals(self.X, W0), delta))[:, None], 2) ** 2 + 4 * gammas[2]
+        self.mu = mu or 1.7 * norm(self.X * np.sqrt(self.D1), 2) ** 2 + 4 * gammas.sparsity or 1.0
 
     def lengths(self, W0: np.ndarray, W: np.ndarray) -> list[np.ndarray]:
         """Every norm in Eq. 4: of the residuals, the pairs, the rows of W0 − W_i, and the blocks of W_i and of W0."""
@@ -125,7 +125,8 @@ class Algorithm3:
         best, and `lowest` has their lowest cost so far at each sweep.
         """
         self.best_W0, self.best_W = self.P0, self.Pi.copy()
-        rows, lows, moved, (g1, g2, g3) = [], [], np.nan, self.gammas
+        rows, moved, (g1, g2, g3) = [], np.nan, self.gammas
+        lows: list[np.ndarray] = []
         for sweep in range(sweeps + 1):
             _, pairs, gaps, blocks, _ = self.lengths(self.P0, self.Pi)
             costs = g1 * (self.S * pairs).sum(axis=1) + g2 * gaps.sum(axis=1) + g3 * blocks.sum(axis=(1, 2))
@@ -136,6 +137,8 @@ class Algorithm3:
                 self.best_W0, self.best_W[better] = self.P0, self.Pi[better]
             skew = np.abs(self.W.mT @ self.W - np.eye(self.W.shape[2])).max()
             rows.append((sweep, value, norm(self.W - self.Pi), moved, skew))
+            if not max(norm(self.W0), norm(self.P)) < 1e6:  # diverged, as the printed formulas can
+                break
             if sweep < sweeps:
                 before = self.Pi
                 for step in (self.step1, self.step2, self.step3, self.step4)[:: 2 if hold_W0 else 1]:

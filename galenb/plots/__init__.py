@@ -8,9 +8,10 @@ BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE = sns
 COLOURS = {
     **dict.fromkeys(["GALE", "DIML", "proximal"], BLUE),
     **dict.fromkeys(["Trajectory", "Forecaster", "Stager"], RED),
-    **dict.fromkeys(["PCA", "RCA"], ORANGE),
     **dict.fromkeys(["original", "kNN"], GREEN),
     **dict.fromkeys(["LMNN", "corrected"], PURPLE),
+    "PCA": SKY,
+    "RCA": ORANGE,
     "printed": BROWN,
 }
 

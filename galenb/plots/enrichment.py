@@ -1,5 +1,6 @@
 """Figures for GALE's experiments."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from galenb.plots import RED, canvas, colour, plain
-
-RELATIVE = "RMSE, % of that from predicting the mean"
+from galenb.plots import ORANGE, canvas, colour, plain
 
 
 def gaps(table: pd.DataFrame, reference: str) -> Figure:
@@ -25,9 +24,9 @@ def gaps(table: pd.DataFrame, reference: str) -> Figure:
         ax.set_yticks(range(len(row)), row.regressor)
         ax.set(
             title=f"{protocol} protocol",
-            xlabel=f"relative RMSE minus {reference}'s (points)",
             ylim=(len(row) - 0.5, -0.5),
         )
+    figure.supxlabel(f"relative RMSE minus that of the {reference} features (points)", size="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
@@ -48,29 +47,18 @@ def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
 
 
 def modalities(errors: pd.DataFrame) -> Figure:
-    """GALE's relative error for each score and combination of modalities, with a panel for each regressor."""
+    """GALE's relative error for each score and combination of modalities, by regressor and protocol."""
     errors = errors[errors.representation == "GALE"]
     errors = errors.assign(score=errors.score.map(plain), modalities=errors.modalities.map(plain))
-    figure, axes = canvas(errors.regressor.nunique(), 2, width=4.8, height=1.7, sharex=True, sharey=True, squeeze=False)
-    for ax, ((regressor, protocol), own) in zip(
-        axes.flat, errors.groupby(["regressor", "protocol"], sort=False), strict=True
-    ):
-        means = own.pivot_table("relative RMSE", "modalities", "score", sort=False)
-        sns.heatmap(
-            means,
-            ax=ax,
-            cmap="cividis",
-            vmin=errors.groupby(["regressor", "protocol", "modalities", "score"])["relative RMSE"].mean().min(),
-            vmax=105,
-            annot=True,
-            fmt=".0f",
-            cbar=False,
-            annot_kws={"size": 7},
-            yticklabels=True,
-            xticklabels=True,
-        )
+    means = errors.pivot_table("relative RMSE", ["regressor", "protocol", "modalities"], "score", sort=False)
+    style = {"cmap": "cividis", "vmin": means.min(axis=None), "vmax": means.max(axis=None), "cbar": False}
+    style |= {"annot": True, "fmt": ".0f", "annot_kws": {"size": 7}, "xticklabels": True, "yticklabels": True}
+    figure, axes = canvas(errors.regressor.nunique(), 2, 4.8, 1.7, sharex=True, sharey=True, squeeze=False)
+    panels = product(errors.regressor.unique(), errors.protocol.unique())
+    for ax, (regressor, protocol) in zip(axes.flat, panels, strict=True):
+        sns.heatmap(means.xs(regressor).xs(protocol), ax=ax, **style)
         ax.set(title=f"{regressor}, {protocol} protocol", xlabel="", ylabel="")
-    figure.colorbar(axes[0, 0].collections[0], ax=axes, label=RELATIVE, shrink=0.5)
+    figure.colorbar(axes[0, 0].collections[0], ax=axes, label="RMSE, % of that from predicting the mean", shrink=0.5)
     return figure
 
 
@@ -80,13 +68,12 @@ def ranked(ranking: pd.DataFrame, most: int = 20) -> Figure:
         1, ranking.modality.nunique(), width=4, height=0.9 + 0.16 * min(most, len(ranking)), squeeze=False
     )
     for ax, (modality, own) in zip(axes[0], ranking.groupby("modality", sort=False), strict=True):
-        own = own.head(most).iloc[::-1]
-        ax.barh(own.feature.map(plain), own.weight, color=np.where(own.planted, RED, colour("GALE")))
+        top = own.head(most).iloc[::-1]
+        ax.barh(top.feature.map(plain), top.weight, color=np.where(top.planted, ORANGE, colour("GALE")))
+        ax.axvline(own.weight.median(), color="black", lw=0.8, ls=":")
         ax.set(title=plain(modality), xlabel="weight: length of the row of W0")
         ax.margins(y=0.01)
-    for ax, (_, own) in zip(axes[0], ranking.groupby("modality", sort=False), strict=True):
-        ax.axvline(own.weight.median(), color="black", lw=0.8, ls=":")
-    handles = [Patch(color=RED, label="planted")] * bool(ranking.planted.any())
+    handles = [Patch(color=ORANGE, label="planted")] * bool(ranking.planted.any())
     handles += axes[0, 0].plot([], [], color="black", lw=0.8, ls=":", label="median of the modality")
     figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
@@ -96,7 +83,7 @@ def brains(maps: dict[str, Any]) -> Figure:
     """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe."""
     from nilearn import plotting
 
-    figure = Figure(figsize=(9, 2.2 * len(maps)), layout="none")
+    figure = Figure(figsize=(9, 2.2 * len(maps)), layout="constrained")
     for row, (title, image) in enumerate(maps.items()):
         values = image.get_fdata()[image.get_fdata() > 0]
         plotting.plot_stat_map(
@@ -114,4 +101,5 @@ def brains(maps: dict[str, Any]) -> Figure:
             cbar_tick_format="%.2f",
         )
         figure.text(0, 1 - (row + 0.1) / len(maps), plain(title))
+    figure.set_layout_engine("none")
     return figure

@@ -1,0 +1,48 @@
+"""The `galenb` command."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from galenb.datasets.published import NOTEBOOKS
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and write an HTML report.")
+    parser.add_argument("--study", metavar="FILE", help="run on the cohort that this study file describes")
+    parser.add_argument("--full", action="store_true", help="run every experiment at the paper's size")
+    parser.add_argument("--only", nargs="+", default=[], metavar="NN", help="run just these notebooks, such as 05 09")
+    parser.add_argument(
+        "-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook parameter"
+    )
+    parser.add_argument("--lab", action="store_true", help="open JupyterLab on the first notebook")
+    parser.add_argument("--refresh", action="store_true", help="rewrite the outputs stored in the notebooks")
+    options = parser.parse_args(arguments)
+    given = dict(options.p) | ({"full": "True"} if options.full else {})
+    if options.study:
+        if not options.study.lower().endswith(".toml"):
+            parser.error("--study takes a study file, whose name ends in .toml and which lists your tables.")
+        given["cohort"] = options.study
+    if given and (options.refresh or options.lab):
+        parser.error("--refresh and --lab use the notebooks' own parameters, and take no others.")
+    try:
+        from galenb.report.run import run_all
+    except ModuleNotFoundError as absent:
+        sys.exit(f'The notebooks need {absent.name}. In a clone of galenb, run: pip install ".[notebooks]"')
+    if options.lab:
+        _lab()
+    try:
+        print(f"Report: {run_all(given, options.only, options.refresh)}")
+    except ValueError as problem:
+        sys.exit(str(problem))
+
+
+def _lab() -> None:
+    """Hand over to JupyterLab. Notebooks that came in a wheel are first copied to the working folder."""
+    folder = NOTEBOOKS if (NOTEBOOKS.parent / "pyproject.toml").exists() else Path("notebooks").resolve()
+    if not folder.exists():
+        shutil.copytree(NOTEBOOKS, folder)
+    lab = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder.parent}"]
+    os.execv(sys.executable, [*lab, "--LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb"])
