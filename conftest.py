@@ -12,7 +12,11 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import galenb
+from galenb.experiments.toy import miniature
 
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?)")
 
@@ -62,3 +66,15 @@ def _own_folders(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("GALENB_OUT", str(tmp_path))
     monkeypatch.setenv("GALENB_CACHE", "")
     monkeypatch.setenv("GALENB_JOBS", "1")
+
+
+@pytest.fixture(scope="session")
+def simulated() -> galenb.Cohort:
+    return galenb.load("simulated")
+
+
+@pytest.fixture(scope="session")
+def toy() -> galenb.Cohort:
+    """24 simulated subjects with 45 features in three modalities, and from no follow-ups to four."""
+    cohort = miniature(galenb.load("simulated", n_subjects=24, n_snps=60, seed=3))
+    return cohort.until(cohort.first + np.arange(24) % 5)

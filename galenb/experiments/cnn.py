@@ -32,12 +32,12 @@ class CNNRegressor(RegressorMixin, BaseEstimator):
         flat = FILTERS[1] * -(-X.shape[1] // (2 * _stride(X) ** 2))
         first, second = (rng.normal(0, np.sqrt(2 / WIDTH / a), (WIDTH, a, b)) for a, b in ((1, FILTERS[0]), FILTERS))
         layers = [first, second, np.zeros((flat, Y.shape[1]))]
-        state = _begin([(jnp.float32(w), jnp.zeros(w.shape[-1])) for w in layers])
+        state = _begin([(jnp.float32(w), jnp.zeros(w.shape[-1], jnp.float32)) for w in layers])
         self.networks_, errors, step = [_current(state)], [np.nansum(Y[check] ** 2, axis=0)], 0
         for _ in range(self.epochs):
             for rows in np.resize(rng.permutation(train), (-(-len(train) // BATCH), BATCH)):
                 keep = (rng.random((BATCH, flat), np.float32) >= self.dropout) / np.float32(1 - self.dropout)
-                state, step = _train(step, state, X[rows], Y[rows], keep), step + 1
+                state, step = _train(np.float32(step), state, X[rows], Y[rows], keep), step + 1
             self.networks_.append(_current(state))
             errors.append(np.nansum((np.asarray(_forward(self.networks_[-1], X[check])) - Y[check]) ** 2, axis=0))
         self.epochs_ = np.argmin(errors, axis=0)
@@ -64,11 +64,11 @@ def _forward(network: list, X: jax.Array, keep: jax.Array | float = 1.0) -> jax.
         H = jax.nn.relu(H + offset)
     H = jnp.pad(H, ((0, 0), (0, H.shape[1] % 2), (0, 0)))
     H = jnp.maximum(H[:, ::2], H[:, 1::2]).reshape(len(X), -1)
-    return (H * keep) @ weights * (8 / np.sqrt(H.shape[1])) + bias  # one learning rate then suits every width
+    return (H * keep) @ weights * (8 / H.shape[1] ** 0.5) + bias  # one learning rate then suits every width
 
 
 @jax.jit
-def _train(step: int, state: optimizers.OptimizerState, X: jax.Array, Y: jax.Array, keep: jax.Array) -> object:
+def _train(step: jax.Array, state: optimizers.OptimizerState, X: jax.Array, Y: jax.Array, keep: jax.Array) -> object:
     def loss(network: list) -> jax.Array:
         return jnp.mean(~jnp.isnan(Y) * (_forward(network, X, keep) - jnp.nan_to_num(Y)) ** 2)
 

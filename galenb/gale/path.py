@@ -1,6 +1,6 @@
 """Many settings of γ on one training set, with the work that they have in common done once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,23 +12,28 @@ from galenb.gale.proximal import learn_shared
 from galenb.gale.shared import SharedProblem
 
 
-def path(model: GALE, train: Cohort, cohort: Cohort, settings: Sequence[Sequence[float]]) -> Iterator[np.ndarray]:
-    """For each (γ1, γ2, γ3) in turn, the vectors of `cohort` under `model`'s other parameters, fitted on `train`.
+def path(model: GALE, train: Cohort, cohort: Cohort, settings: Sequence[Sequence[float]]) -> list[np.ndarray]:
+    """For each (γ1, γ2, γ3), the vectors of `cohort` under `model`'s other parameters, fitted on `train`.
 
-    Past some size a γ changes nothing more, so settings are first cut back to that size, and equal ones are solved
-    once. Each W0 starts warm from those before it, so the order of `settings` matters a little: refit the chosen
-    setting with `GALE.fit`.
+    Past some size a γ changes nothing more, so settings are first cut back to that size, and equal ones share one
+    array. They are solved in rising order, each W0 warm from those before it, so the other settings matter a little:
+    refit the chosen one with `GALE.fit`. A subject whose local term has reached zero keeps their answer as γ1 rises.
     """
+    solved: dict[Gammas, np.ndarray] = {}
+    blind: dict[tuple, np.ndarray] = {}  # by (W0, γ2, γ3): the vectors whose local term is zero, and NaN for the rest
     with blas_threads():
-        known = model.learn_scales(train)
-        subjects = model.subjects(cohort)
+        known, subjects = model.learn_scales(train), model.subjects(cohort)
         problem = SharedProblem(known, model.edges_, model.n_components, warm=True)
         cut_back = saturation(known, model.n_components)
-    solved: dict[Gammas, np.ndarray] = {}
-    for gammas in (cut_back(Gammas(*map(float, setting))) for setting in settings):
-        if gammas not in solved:
-            with blas_threads():
-                W0 = learn_shared(problem, known, model.edges_, gammas)
-                solver = LocalSolver(W0, model.edges_, gammas, model.tol, model.max_iter)
-                solved[gammas] = np.array([subject.x @ solver(subject).W for subject in subjects])
-        yield solved[gammas]
+        distinct = [cut_back(Gammas(*map(float, setting))) for setting in settings]
+        for gammas in sorted(set(distinct)):
+            W0 = learn_shared(problem, known, model.edges_, gammas)
+            solver = LocalSolver(W0, model.edges_, gammas, model.tol, model.max_iter)
+            done = blind.setdefault((hash(W0.tobytes()), *gammas[1:]), np.full((len(subjects), W0.shape[1]), np.nan))
+            vectors = solved[gammas] = done.copy()
+            for i in np.flatnonzero(np.isnan(done[:, 0])):
+                solution = solver(subjects[i])
+                vectors[i] = subjects[i].x @ solution.W
+                if solution.terms[0] < 1e-9:
+                    done[i] = vectors[i]
+    return [solved[gammas] for gammas in distinct]

@@ -6,6 +6,7 @@ shared problem is capped at about the price of that move. With a large γ2 no ca
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -39,7 +40,7 @@ class SharedProblem:
             leads.append(lead if moves[rows.start] else np.eye(lead.shape[1]))
         self.basis = sparse.block_diag(bases, format="csr")
         self.lead = block_diag(*leads)  # the subspace in which starts are sought
-        self.lead_modality = np.repeat(np.arange(len(leads)), [lead.shape[1] for lead in leads])
+        self.lead_edges = np.cumsum([0, *(lead.shape[1] for lead in leads)]).tolist()
         self.edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
         self.moves = np.repeat(moves[edges[:-1]], np.diff(self.edges))
         self.X, self.energy, self.pca = X @ self.basis, (X * X).sum(axis=1), self.basis.T @ pca
@@ -48,6 +49,7 @@ class SharedProblem:
         self.B = np.zeros((self.C.shape[1], moves.sum()))
         for s, end in zip(subjects, np.cumsum([len(s.B) for s in subjects]), strict=True):
             self.B[end - len(s.B) : end, s.moves[moves]] = s.B
+        self.X_lead, self.B_lead = self.X @ self.lead, self.B @ self.lead[self.moves]
         self.weights = np.concatenate([s.weights for s in subjects])
         self.prices = np.concatenate([_prices(s) for s in subjects])
         self.solved: dict[tuple, np.ndarray] = {}
@@ -97,14 +99,22 @@ class SharedProblem:
         carry a column from one modality to another, so this choice is what finds the deep minima. The last does the
         same from the modalities that never change, where the local term is zero.
         """
-        X, B = self.X @ self.lead, self.B @ self.lead[self.moves]
-        within = self.lead_modality[:, None] == self.lead_modality
+        X, B = self.X_lead, self.B_lead
         starts = [self.pca]
-        for W, mask in ((self.pca, True), (self.pca, within), (self.pca * ~self.moves[:, None], within)):
+        runs = [
+            (self.pca, [0, X.shape[1]]),
+            (self.pca, self.lead_edges),
+            (self.pca * ~self.moves[:, None], self.lead_edges),
+        ]
+        for W, edges in runs[: 1 if len(self.edges) == 2 else 3 if 0 < self.moves.mean() < 1 else 2]:
+            before = np.inf
             for _ in range(REWEIGHTINGS):
-                _, s, theta, *_ = self._value(W, w, 0.0, 1e-4)
+                value, s, theta, *_ = self._value(W, w, 0.0, 1e-4)
+                if abs(before - value) < 1e-3 * value:
+                    break
                 scatter = (X.T * s) @ X - B.T @ (self.C.T @ sparse.diags_array(theta) @ self.C @ B)
-                W = self.lead @ np.linalg.eigh(scatter * mask)[1][:, -self.r :]
+                gains, axes = zip(*(np.linalg.eigh(scatter[a:b, a:b]) for a, b in pairwise(edges)), strict=True)
+                W, before = self.lead @ block_diag(*axes)[:, np.argsort(np.concatenate(gains))[-self.r :]], value
             starts.append(W)
         return starts
 

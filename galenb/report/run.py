@@ -108,6 +108,7 @@ def _execute(path: Path, parameters: dict[str, Any], folders: Folders) -> nbform
                 request_save_on_cell_execute=False,
                 stderr_file=progress,
                 config=Config(KernelManager=options),
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )
     except papermill.PapermillExecutionError as error:
         where = f"{path.name} failed in cell [{error.exec_count}], which begins: {error.source.splitlines()[0]}"

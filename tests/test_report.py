@@ -1,0 +1,171 @@
+"""The notebooks as committed, the command that runs them, and the report in a browser."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+import nbformat
+import pandas as pd
+import pytest
+
+import galenb
+from galenb.datasets.published import DATA, HOME, NOTEBOOKS
+from galenb.plots import canvas, plain
+from galenb.report import cli, run
+from galenb.report.page import Page
+
+ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
+HOSTILE = "<script>alert(1)</script> $x^2$ 5% \\input"
+
+
+def program(name):
+    if not (found := shutil.which(name)) and not os.environ.get("CI"):
+        pytest.skip(f"{name} is not installed")
+    assert found, f"CI needs {name}"
+    return found
+
+
+def galenb_command(folder, *arguments):
+    command = [sys.executable, "-m", "galenb", *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | {"GALENB_OUT": str(folder)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
+def test_notebooks_are_committed_executed_and_clean(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
+    assert "cohort" in run._defaults(path)
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert outputs and all(output.output_type != "error" for output in outputs)
+    assert not any(word in str(outputs) for word in ("OAS2_0", "site-packages", "/tmp/"))
+
+
+def test_import_loads_no_extra():
+    heavy = "{'matplotlib', 'numba', 'jax', 'cvxpy', 'nilearn', 'distributed', 'pydantic', 'IPython'}"
+    code = f"import sys, galenb; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
+
+
+def test_the_script_is_posix_shell_and_refuses_an_old_python(tmp_path):
+    subprocess.run([program("shellcheck"), "--shell=sh", HOME / "run_all.sh"], check=True)
+    shutil.copy(HOME / "run_all.sh", tmp_path)
+    (old := tmp_path / "python").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.9.0\n')
+    old.chmod(0o755)
+    environment = {"PATH": os.environ["PATH"], "PYTHON": str(old)}
+    done = subprocess.run([program("dash"), tmp_path / "run_all.sh"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "3.11 to 3.14" in done.stderr and "3.9.0" in done.stderr
+    assert not (tmp_path / ".venv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-p", "cohrt", "x"], "Did you mean 'cohort'"),
+        (["-p", "r", "many"], "r takes a value such as 60"),
+        (["-p", "cohort", "oasis"], "Did you mean 'oasis2'"),
+        (["--only", "77"], "no notebook 77"),
+        (["--study", "absent.toml"], "absent.toml"),
+    ],
+)
+def test_bad_arguments_stop_before_any_notebook(arguments, cause, tmp_path):
+    with pytest.raises(SystemExit, match=cause):
+        cli.main(arguments)
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.slow
+def test_a_failure_names_its_notebook_and_cell(tmp_path):
+    with pytest.raises(SystemExit, match=r"(?s)06_gale_figure1.ipynb failed in cell \[\d+\].*visit must be"):
+        cli.main(["--only", "06", "-p", "visit", "middle"])
+
+
+def test_users_text_stays_text(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr("galenb.report.page.display", lambda data, **_: shown.append(data))
+    page = Page("99")
+    page.table(pd.DataFrame({HOSTILE: ["=1+1"], "x": [-1.5]}), "t", HOSTILE)
+    assert "<script>" not in shown[0]["text/html"] and "$x" not in shown[0]["text/html"]
+    assert (tmp_path / "results/tables/99_t.csv").read_text().splitlines()[1] == "'=1+1,-1.5"
+    assert r"\$x\textasciicircum{}2\$ 5\% \textbackslash{}input" in (tmp_path / "results/tables/99_t.tex").read_text()
+    figure, ax = canvas()
+    ax.set_title(plain("$\\nonsense$"))
+    page.figure(figure, "f", "")
+    assert (tmp_path / "results/figures/99_f.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+class TestMinimalStudy:
+    """One modality, one score and no diagnosis, with awkward names, through every notebook."""
+
+    @pytest.fixture(scope="class")
+    def report(self, tmp_path_factory):
+        folder = tmp_path_factory.mktemp("a study")
+        frame = galenb.load("simulated", n_subjects=30).to_frame()
+        frame = frame[["subject", "time", "Hippocampus_L", "Amygdala_L", "Insula_R", "MMSE"]]
+        frame["subject"] = "=" + frame.subject
+        frame.set_axis(["id", "t", "roi<script>", "roi$a^$", "roi_3", "score$_$"], axis=1).to_csv(
+            folder / "v.csv", index=False
+        )
+        study = '[[tables]]\npath = "v.csv"\nsubject = "id"\ntime = "t"\ntime_unit = "years"\nscores = ["score$_$"]\n'
+        (folder / "study.toml").write_text(study + '[tables.modalities]\nMRI = ["roi*"]\n')
+        committed = [path.read_bytes() for path in ALL]
+        index = Path(galenb_command(folder, "--study", "study.toml").splitlines()[-1].removeprefix("Report: "))
+        assert committed == [path.read_bytes() for path in ALL]
+        return index
+
+    def test_what_cannot_apply_is_skipped_and_no_id_is_reported(self, report):
+        texts = {file.name: file.read_text() for file in report.parent.glob("*/*") if file.suffix in (".html", ".csv")}
+        assert sum(name.endswith(".html") for name in texts) == len(ALL)
+        assert all("Skipped" in texts[name] for name in ("06_gale_figure1.html", "09_diml_tables2_3.html"))
+        assert not any("sim00" in text for text in texts.values())
+        assert not any("roi<script>" in text for name, text in texts.items() if name.endswith(".html"))
+
+    def test_a_rerun_repeats_only_what_changed(self, report):
+        folder = report.parents[3]
+        assert (
+            galenb_command(folder, "--study", "study.toml", "-p", "subjects", "25").count("unchanged") == len(ALL) - 1
+        )
+
+    def test_the_report_works_offline_in_a_browser(self, report):
+        from playwright.sync_api import sync_playwright
+
+        problems, formulas = [], 0
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=program("chromium"))
+            page = browser.new_context(offline=True).new_page()
+            page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+            for event in ("requestfailed", "pageerror", "dialog"):
+                page.on(event, lambda what: problems.append(what))
+            for file in [report, *report.parent.glob("notebooks/*.html")]:
+                page.goto(file.as_uri())
+                page.evaluate("window.MathJax && MathJax.startup.promise")
+                formulas += page.locator("mjx-container").count()
+                problems += page.locator("[data-mjx-error], [data-mml-node=merror], [fill=red]").all()
+                problems += [
+                    text for text in page.locator(".jp-MarkdownOutput").all_inner_texts() if set("$\\") & set(text)
+                ]
+                problems += page.evaluate("[...document.images].filter(i => !i.naturalWidth).map(i => i.src)")
+                links = [urlparse(url) for url in page.evaluate("[...document.links].map(a => a.href)")]
+                problems += [url for url in links if url.scheme == "file" and not Path(unquote(url.path)).exists()]
+        assert not problems
+        assert formulas > 200
+
+
+@pytest.mark.slow
+class TestExampleStudy:
+    def test_the_made_up_adni_study_runs_through_the_experiments(self, tmp_path):
+        """Notebooks 02 to 04 hardly use the cohort, and the minimal study covers them."""
+        numbers = [path.name[:2] for path in ALL if path.name[:2] not in ("02", "03", "04")]
+        small = ["-p", "r", "5", "-p", "search_subjects", "25", "-p", "subjects", "30", "-p", "visits", "last"]
+        galenb_command(tmp_path, "--study", DATA / "example" / "study.toml", "--only", *numbers, *small)
+        (report,) = (tmp_path / "results/studies").iterdir()
+        assert {file.name[:2] for file in report.glob("tables/*_claims.csv")} >= {"05", "06", "07", "08", "09", "10"}
+        assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))
