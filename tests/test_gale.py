@@ -89,15 +89,20 @@ def test_a_huge_gamma2_holds_every_subject_at_w0(toy):
     assert (model.local_projections(toy) == model.components_.T).all()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_moderate_outliers_tilt_w0_less_than_pca(seed):
+@pytest.mark.parametrize(("seed", "d"), list(product(range(3), (20, 300))))
+def test_moderate_outliers_tilt_w0_less_than_pca(seed, d):
     rng = np.random.default_rng(seed)
-    plane = np.linalg.qr(rng.normal(size=(20, 2)))[0]
-    X = np.vstack([rng.normal(0, 2, (100, 2)) @ plane.T + rng.normal(0, 0.1, (100, 20)), rng.normal(0, 2.5, (10, 20))])
+    plane = np.linalg.qr(rng.normal(size=(d, 2)))[0]
+    X = np.vstack(
+        [
+            rng.normal(0, 2, (100, 2)) @ plane.T + rng.normal(0, 0.4 / d**0.5, (100, d)),
+            rng.normal(0, 20 / d**0.5, (10, d)),
+        ]
+    )
     frame = pd.DataFrame(X).add_prefix("x")
     cohort = rebuilt(None, frame.assign(subject=range(110), time=0), {"all": list(frame)})
     W0 = GALE(2, 0, 0, 0, standardize=False).fit(cohort).components_.T
-    assert subspace_angles(W0, plane).max() < subspace_angles(np.linalg.svd(X)[2][:2].T, plane).max() / 2
+    assert subspace_angles(W0, plane).max() < subspace_angles(np.linalg.svd(X)[2][:2].T, plane).max() / 5
 
 
 @pytest.mark.parametrize("solver", ["proximal", "paper"])

@@ -73,10 +73,10 @@ def test_regressors_learn_from_training_rows_alone(name):
 def test_the_cnn_is_a_seeded_regressor():
     from galenb.experiments.cnn import CNNRegressor
 
-    X = np.random.default_rng(0).normal(size=(60, 8))
-    model = CNNRegressor(epochs=5)
+    X = np.random.default_rng(0).normal(size=(200, 8))
+    model = CNNRegressor()
     one, again, other = (clone(model).set_params(random_state=s).fit(X, X[:, 0]).predict(X) for s in (0, 0, 1))
-    assert one.shape == (60,) and (one == again).all() and (one != other).any()
+    assert one.shape == (200,) and (one == again).all() and (one != other).any()
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from galenb.gale.objective import Gammas, Subject, block_norms, leading_axes, po
 SMOOTHING = (3e-2, 3e-3, 3e-4)
 STEPS = 60  # at each smoothing
 REWEIGHTINGS = 6
+FEWEST_AXES = 64
 
 
 class SharedProblem:
@@ -31,10 +32,12 @@ class SharedProblem:
         self.n, self.d, self.r = *X.shape, r
         moves = np.any([s.moves for s in subjects], axis=0)
         pca = leading_axes(X, r)
+        lengths = np.maximum(row_norms(X), 1e-300)[:, None]  # at length 1, outliers cannot take over the leading axes
         bases, leads = [], []
         for rows in map(slice, edges[:-1], edges[1:]):
             size = rows.stop - rows.start
-            lead = np.linalg.qr(np.hstack([pca[rows], leading_axes(X[:, rows], min(2 * r, size))]))[0]
+            axes = leading_axes(X[:, rows] / lengths, min(max(2 * r, FEWEST_AXES), size))
+            lead = np.linalg.qr(np.hstack([pca[rows], axes]))[0]
             # A modality that never changes matters through its variance alone, so its leading axes are enough.
             bases.append(sparse.eye_array(size) if moves[rows.start] else sparse.csr_array(lead))
             leads.append(lead if moves[rows.start] else np.eye(lead.shape[1]))
@@ -63,10 +66,11 @@ class SharedProblem:
         each = min(gammas.sparsity, sparsity_price * gamma2 * np.sqrt(self.d / self.r))
         return w, gammas.sparsity + self.n * each
 
-    def solve(self, w: np.ndarray, g: float) -> np.ndarray:
+    def solve(self, w: np.ndarray, g: float, from_pca: bool = False) -> np.ndarray:
         """The W0, (d, r), that minimises Σ ‖e_i‖ + Σ w_p ‖W0ᵀ δ_p‖ + g ‖W0‖_G1. Equal weights are solved once."""
-        if (key := (w.tobytes(), g)) not in self.solved:
-            start = W = min([*self._starts(w), *self.earlier], key=lambda W: self._value(W, w, g)[0])
+        if (key := (w.tobytes(), g, from_pca)) not in self.solved:
+            starts = [self.pca] if from_pca else [*self._starts(w), *self.earlier]
+            start = W = min(starts, key=lambda W: self._value(W, w, g)[0])
             for delta in SMOOTHING[-1:] if any(start is V for V in self.earlier) else SMOOTHING:
                 W = self._descend(W, w, g, delta)
             pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
