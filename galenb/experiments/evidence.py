@@ -9,7 +9,7 @@ from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.forecast_methods import METHODS
 from galenb.experiments.forecasting import bootstrap, hits, interval, resampled
-from galenb.experiments.protocols import FAILED, HELD, UNCLEAR
+from galenb.experiments.protocols import FAILED, HELD, UNCLEAR, verdict
 
 Tables = Mapping[str, pd.DataFrame]  # one benchmark's results, by cohort
 OURS = ("Trajectory", "Forecaster", "Stager")
@@ -81,8 +81,8 @@ def targets(gains: pd.DataFrame, forecasts: Tables) -> pd.DataFrame:
 
     def judge(given: str, target: str, figures: Iterable[float], least: float, most: float = np.inf) -> None:
         value, low, high = figures
-        verdict = HELD if least <= low and high <= most else FAILED if high < least or low > most else UNCLEAR
-        rows.append((given, target, value, low, high, "met" if least <= value <= most else "missed", verdict))
+        held = HELD if least <= low and high <= most else FAILED if high < least or low > most else UNCLEAR
+        rows.append((given, target, value, low, high, "met" if least <= value <= most else "missed", held))
 
     for given, part in gains.groupby("inputs", sort=False):
         part = part.set_index(["rival", "cohort"]).sort_index()[["gain", "low", "high"]]
@@ -103,14 +103,23 @@ def targets(gains: pd.DataFrame, forecasts: Tables) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["inputs", "target", "measured", "low", "high", "result", "verdict"])
 
 
-def claims(table: pd.DataFrame, where: str) -> pd.DataFrame:
-    """`targets`, in the form that a report's verdicts take."""
-    rows = [
-        (
-            f"{'Stager' if row.inputs == 'staging' else f'Forecaster from {row.inputs}'}: {row.target}",
-            row.verdict,
-            f"{row.result}: {row.measured:.1f} ({row.low:.1f} to {row.high:.1f}) on {where}",
-        )
-        for row in table.itertuples()
-    ]
-    return pd.DataFrame(rows, columns=["claim", "verdict", "evidence"])
+def claims(gains: pd.DataFrame, forecasts: Tables, where: str) -> pd.DataFrame:
+    """Who is ahead of whom, and then `targets`, in the form that a report's verdicts take."""
+
+    def figures(value: float, low: float, high: float) -> str:
+        return f"{value:.1f} ({low:.1f} to {high:.1f})"
+
+    rows = []
+    contests = [("GALE", forecast_gains(forecasts, of="GALE"), ["PCA"]), ("", gains, ["GALE", "DIML", BEST])]
+    for method, table, rivals in contests:
+        for row in table[(table.cohort == POOLED) & table.rival.isin(rivals)].itertuples():
+            rival = f"the {BEST}" if row.rival == BEST else row.rival
+            claim, unit = f"{method or 'Forecaster'} beats {rival}, from {row.inputs}", "Percent less RMSE"
+            if row.inputs == "staging":
+                claim, unit = f"Stager beats {rival}", "Points of balanced accuracy gained"
+            rows.append((claim, verdict(row.low, row.high), f"{unit}: {figures(row.gain, row.low, row.high)}"))
+    for row in targets(gains, forecasts).itertuples():
+        who = "Stager" if row.inputs == "staging" else f"Forecaster from {row.inputs}"
+        evidence = f"{row.result}: {figures(row.measured, row.low, row.high)}"
+        rows.append((f"Our target for {who}: {row.target}", row.verdict, evidence))
+    return pd.DataFrame(rows, columns=["claim", "verdict", "evidence"]).assign(cohort=where)

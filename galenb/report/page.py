@@ -99,9 +99,14 @@ class Page:
                 figure.savefig(draft, format=kind, dpi=200, bbox_inches="tight")
 
     def verdicts(self, claims: pd.DataFrame) -> None:
-        """Show which claims held, from the columns "claim", "verdict" and "evidence". The report opens with them."""
-        self.table(claims, "verdicts", "What held on this data.")
-        self.claims.append(claims.assign(cohort=self.current.about.label if self.current is not None else ""))
+        """Show which claims held, from the columns "claim", "verdict" and "evidence". The report opens with them.
+
+        Outside `about`, a column "cohort" must say what data they rest on.
+        """
+        claims = claims if self.current is None else claims.assign(cohort=self.current.about.label)
+        where = f"{', '.join(claims.cohort.unique())}. " if self.current is None else ""
+        self.table(claims.drop(columns="cohort"), "verdicts", f"{where}What held on this data.")
+        self.claims.append(claims)
         write_csv(self.folders.report / "tables" / f"{self.number}_claims.csv", pd.concat(self.claims))
 
     def _label(self, text: str) -> str:

@@ -16,7 +16,11 @@ from galenb.files import write_text
 
 TEMPLATES = Path(__file__).with_name("templates")
 MATHJAX = "mathjax/static/mathjax/es5/tex-svg-full.js"
-KEY_FIGURES = ("11_gains*.png", "05_gaps-last*.png", "10_cobweb*.png")
+KEY_FIGURES = {
+    "11_gains*.png": "Our Forecaster and Stager against the papers' methods and plain controls. Right of zero, ours lead.",
+    "05_gaps-last*.png": "GALE's Table 1 for the last score. Left of zero beats the original features.",
+    "10_cobweb*.png": "DIML's cobweb: the rate of each kind of staging error. A smaller polygon is better.",
+}
 
 
 def versions() -> dict[str, str]:
@@ -54,7 +58,7 @@ def write_index(report: Path) -> Path:
                 "figures": sorted(file.stem for file in report.glob(f"figures/{number}_*.png")),
             }
         )
-    key = [file.stem for pattern in KEY_FIGURES for file in sorted((report / "figures").glob(pattern))]
+    key = {file.stem: text for name, text in KEY_FIGURES.items() for file in sorted(report.glob(f"figures/{name}"))}
     template = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True).get_template("index.html")
     write_text(report / "index.html", template.render(notebooks=entries, key=key, data=data, versions=versions()))
     return report / "index.html"
