@@ -101,25 +101,26 @@ def test_users_text_stays_text(tmp_path, monkeypatch):
     assert (tmp_path / "results/figures/99_f.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.fixture(scope="class")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a study")
+    frame = galenb.load("simulated", n_subjects=30).to_frame()
+    frame = frame[["subject", "time", "Hippocampus_L", "Amygdala_L", "Insula_R", "MMSE"]]
+    frame["subject"] = "=" + frame.subject
+    frame.set_axis(["id", "t", "roi<script>", "roi$a^$", "roi_3", "score$_$"], axis=1).to_csv(
+        folder / "v.csv", index=False
+    )
+    study = '[[tables]]\npath = "v.csv"\nsubject = "id"\ntime = "t"\ntime_unit = "years"\nscores = ["score$_$"]\n'
+    (folder / "study.toml").write_text(study + '[tables.modalities]\nMRI = ["roi*"]\n')
+    committed = [path.read_bytes() for path in ALL]
+    index = Path(galenb_command(folder, "--study", "study.toml").splitlines()[-1].removeprefix("Report: "))
+    assert committed == [path.read_bytes() for path in ALL]
+    return index
+
+
 @pytest.mark.slow
 class TestMinimalStudy:
     """One modality, one score and no diagnosis, with awkward names, through every notebook."""
-
-    @pytest.fixture(scope="class")
-    def report(self, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("a study")
-        frame = galenb.load("simulated", n_subjects=30).to_frame()
-        frame = frame[["subject", "time", "Hippocampus_L", "Amygdala_L", "Insula_R", "MMSE"]]
-        frame["subject"] = "=" + frame.subject
-        frame.set_axis(["id", "t", "roi<script>", "roi$a^$", "roi_3", "score$_$"], axis=1).to_csv(
-            folder / "v.csv", index=False
-        )
-        study = '[[tables]]\npath = "v.csv"\nsubject = "id"\ntime = "t"\ntime_unit = "years"\nscores = ["score$_$"]\n'
-        (folder / "study.toml").write_text(study + '[tables.modalities]\nMRI = ["roi*"]\n')
-        committed = [path.read_bytes() for path in ALL]
-        index = Path(galenb_command(folder, "--study", "study.toml").splitlines()[-1].removeprefix("Report: "))
-        assert committed == [path.read_bytes() for path in ALL]
-        return index
 
     def test_what_cannot_apply_is_skipped_and_no_id_is_reported(self, report):
         texts = {file.name: file.read_text() for file in report.parent.glob("*/*") if file.suffix in (".html", ".csv")}

@@ -1,6 +1,7 @@
 """Running the notebooks in order with papermill. One whose code, parameters and data are unchanged is not run again."""
 
 import ast
+import os
 import sys
 import tempfile
 import time
@@ -50,7 +51,8 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
         settings = declared[number] | parameters
         sources = [settings["cohort"], *map(str.strip, settings.get("also", "").split(","))]
         record = {"parameters": settings, "data": dict(filter(None, map(_fingerprint, filter(None, sources))))}
-        stamp, key = folders.private / "runs" / number, joblib.hash([code, path.read_bytes(), repr(record)])
+        cells = [cell.source for cell in nbformat.read(path, 4).cells]
+        stamp, key = folders.private / "runs" / number, joblib.hash([code, cells, repr(record)])
         page = folders.report / "notebooks" / f"{path.stem}.html"
         if page.exists() and stamp.exists() and stamp.read_text() == key and not (refresh or settings.get("models")):
             print("unchanged")
@@ -96,6 +98,7 @@ def _execute(path: Path, parameters: dict[str, Any], folders: Folders) -> nbform
     """The executed notebook, less its progress bars and timings. A traceback may quote data, so it stays private."""
     draft = folders.private / "runs" / path.name
     draft.parent.mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
     progress = sys.stderr if sys.stderr.isatty() else None
     try:
         with tempfile.TemporaryDirectory() as sockets:  # the kernel listens there, and on no network port
