@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,8 @@ import galenb
 STUDY = '[[tables]]\npath = "visits.csv"\nsubject = "RID"\ntime = "VISCODE"\n[tables.modalities]\nMRI = ["roi*"]\n'
 
 
-def fastest(function: Callable[[], object], repeats: int = 3) -> float:
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        seconds.append(time.process_time() - start)
-    return min(seconds)
-
-
 def measure(visits: int = 20_000, columns: int = 2_000) -> list[dict]:
+    """pandas parses on every core, so CPU time and elapsed time each get a row."""
     rng = np.random.default_rng(0)
     lines = [",".join(f"{value:.4f}" for value in rng.normal(5, 1, columns)) for _ in range(101)]
     with tempfile.TemporaryDirectory() as name:
@@ -33,13 +25,10 @@ def measure(visits: int = 20_000, columns: int = 2_000) -> list[dict]:
             file.writelines(f"{i // 5},m{i % 5 * 6:02d},{lines[i % 101]}\n" for i in rng.permutation(visits))
         return [
             {
-                "what": f"read_cohort, {visits:,} visits × {columns:,} columns",
-                "ours_s": fastest(lambda: galenb.read_cohort(study)),
-                "peer_s": fastest(lambda: pd.read_csv(table)),
-                "note": f"against pandas.read_csv; CPU seconds, best of three; {table.stat().st_size / 1e6:.0f} MB",
+                "what": f"read_cohort, {visits:,} visits × {columns:,} columns, against pandas.read_csv",
+                "ours_s": min(timeit.repeat(lambda: galenb.read_cohort(study), timer=clock, number=1)),
+                "peer_s": min(timeit.repeat(lambda: pd.read_csv(table), timer=clock, number=1)),
+                "note": note,
             }
+            for clock, note in ((time.perf_counter, "elapsed time"), (time.process_time, "CPU time"))
         ]
-
-
-if __name__ == "__main__":
-    print(measure())

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from galenb.experiments import regions
 from galenb.experiments.enrichment import MEAN, pooled
 from galenb.experiments.protocols import FAILED, HELD, PROTOCOLS, UNCLEAR, verdict
 
@@ -44,16 +45,17 @@ def figure1_claims(errors: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def figure2_claims(ranking: pd.DataFrame, reliability: pd.DataFrame) -> pd.DataFrame:
+def figure2_claims(weights: pd.DataFrame) -> pd.DataFrame:
     """The paper finds the hippocampus and the amygdala among the top regions, and reads that as disease relevance."""
-    rows = []
-    for modality, own in ranking.groupby("modality", sort=False):
-        named = own[own.feature.astype(str).str.contains("(?<!para)hippocamp|amygdal", case=False)]
-        if len(named) and len(own) > 20:
-            top = int((named["rank"] <= 10).sum())
-            claim = f"Paper: the hippocampus and amygdala are among the ten heaviest regions ({modality})"
-            held = HELD if top == len(named) else UNCLEAR if top else FAILED
-            rows.append((claim, held, f"{top} of those {len(named)} regions are, out of {len(own)}"))
+    rows, reliability = [], regions.reliability(weights)
+    for method in ("GALE", "GALE, by variance"):
+        for modality, own in regions.ranking(weights, method).groupby("modality", sort=False):
+            named = own[own.feature.astype(str).str.contains("(?<!para)hippocamp|amygdal", case=False)]
+            if len(named) and len(own) > 20:
+                top = int((named["rank"] <= 10).sum())
+                claim = f"Paper: the hippocampus and amygdala are among the ten heaviest regions ({modality}; {method})"
+                held = HELD if top == len(named) else UNCLEAR if top else FAILED
+                rows.append((claim, held, f"{top} of those {len(named)} regions are, out of {len(own)}"))
     for _, row in reliability[reliability.method.str.startswith("GALE")].iterrows():
         claim, chance = (
             ("Planted regions outweigh the others", 0.5)

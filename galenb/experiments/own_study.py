@@ -23,9 +23,9 @@ MODELS = "models.npz"
 
 
 def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
-    """The scores that a parameter names, with commas between: "" for the first three, or "all"."""
-    if scores.strip() in ("", "all"):
-        return list(cohort.scores)[: None if scores.strip() else 3]
+    """The scores that a parameter names, with commas between, or "" for all."""
+    if not scores.strip():
+        return list(cohort.scores)
     names = [scores] if scores in cohort.scores else [name.strip() for name in scores.split(",")]
     if absent := [name for name in names if name not in cohort.scores]:
         raise ValueError(f"The cohort has no score {absent[0]!r}.{nearest(absent[0], cohort.scores)}")

@@ -4,7 +4,6 @@ A subject for whom W0 is a poor fit need not pay in full: they can move their W_
 shared problem is capped at about the price of that move. With a large γ2 no cap binds, and this is Eq. 4 itself.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -19,6 +18,7 @@ SMOOTHING = (3e-2, 3e-3, 3e-4)
 STEPS = 60  # at each smoothing
 REWEIGHTINGS = 6
 FEWEST_AXES = 64
+NEGLIGIBLE = 2e-4
 
 
 class SharedProblem:
@@ -55,9 +55,8 @@ class SharedProblem:
         self.X_lead, self.B_lead = self.X @ self.lead, self.B @ self.lead[self.moves]
         self.weights = np.concatenate([s.weights for s in subjects])
         self.prices = np.concatenate([_prices(s) for s in subjects])
-        self.solved: dict[tuple, np.ndarray] = {}
+        self.solved: dict[bool, list[tuple]] = {False: [], True: []}  # by `from_pca`
         self.warm = warm
-        self.earlier: deque[np.ndarray] = deque(maxlen=4)
 
     def capped(self, gammas: Gammas, local_price: float, sparsity_price: float) -> tuple[np.ndarray, float]:
         """The weights of the pairs and of G1. A price of 1 is that of a move spread evenly over the rows."""
@@ -68,18 +67,23 @@ class SharedProblem:
 
     def solve(self, w: np.ndarray, g: float, from_pca: bool = False) -> np.ndarray:
         """The W0, (d, r), that minimises Σ ‖e_i‖ + Σ w_p ‖W0ᵀ δ_p‖ + g ‖W0‖_G1. Equal weights are solved once."""
-        if (key := (w.tobytes(), g, from_pca)) not in self.solved:
-            starts = [self.pca] if from_pca else [*self._starts(w), *self.earlier]
-            start = W = min(starts, key=lambda W: self._value(W, w, g)[0])
-            for delta in SMOOTHING[-1:] if any(start is V for V in self.earlier) else SMOOTHING:
-                W = self._descend(W, w, g, delta)
-            pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
-            W = min(start, W, pruned, key=lambda W: self._value(W, w, g)[0])
-            if self.warm:
-                self.earlier.append(W)
-            W0 = self.basis @ W[:, np.argsort(-((self.X @ W) ** 2).sum(axis=0), kind="stable")]
-            self.solved[key] = W0 * np.sign(W0[np.abs(W0).argmax(axis=0), range(self.r)])
-        return self.solved[key]
+        earlier = self.solved[from_pca]
+        for w0, g0, value, W, W0 in earlier:
+            if g == g0 and np.array_equal(w, w0):
+                return W0
+            # Heavier weights cannot lower the minimum, so an earlier answer that they barely raise is still one.
+            if self.warm and g >= g0 and (w >= w0).all() and self._value(W, w, g)[0] < (1 + NEGLIGIBLE) * value:
+                return W0
+        warm = [W for *_, W, _ in earlier[-4:] if self.warm]
+        start = W = min(warm + ([self.pca] if from_pca else self._starts(w)), key=lambda W: self._value(W, w, g)[0])
+        for delta in SMOOTHING[-1:] if any(start is V for V in warm) else SMOOTHING:
+            W = self._descend(W, w, g, delta)
+        pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
+        value, W = min(((self._value(V, w, g)[0], V) for V in (start, W, pruned)), key=lambda pair: pair[0])
+        W0 = self.basis @ W[:, np.argsort(-((self.X @ W) ** 2).sum(axis=0), kind="stable")]
+        W0 *= np.sign(W0[np.abs(W0).argmax(axis=0), range(self.r)])
+        self.solved[from_pca].append((w, g, value, W, W0))
+        return W0
 
     def stake(self, W0: np.ndarray, gammas: Gammas, w: np.ndarray, g: float) -> float:
         """The share of Eq. 4 at W0 that was estimated through a cap."""

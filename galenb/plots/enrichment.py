@@ -62,7 +62,7 @@ def modalities(errors: pd.DataFrame) -> Figure:
     return figure
 
 
-def ranked(ranking: pd.DataFrame, most: int = 20) -> Figure:
+def ranked(ranking: pd.DataFrame, weight: str = "length of the row of W0", most: int = 20) -> Figure:
     """The heaviest features of each modality."""
     figure, axes = canvas(
         1, ranking.modality.nunique(), width=4, height=0.9 + 0.16 * min(most, len(ranking)), squeeze=False
@@ -71,7 +71,7 @@ def ranked(ranking: pd.DataFrame, most: int = 20) -> Figure:
         top = own.head(most).iloc[::-1]
         ax.barh(top.feature.map(plain), top.weight, color=np.where(top.planted, ORANGE, colour("GALE")))
         ax.axvline(own.weight.median(), color="black", lw=0.8, ls=":")
-        ax.set(title=plain(modality), xlabel="weight: length of the row of W0")
+        ax.set(title=plain(modality), xlabel=weight)
         ax.margins(y=0.01)
     handles = [Patch(color=ORANGE, label="planted")] * bool(ranking.planted.any())
     handles += axes[0, 0].plot([], [], color="black", lw=0.8, ls=":", label="median of the modality")

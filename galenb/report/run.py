@@ -42,6 +42,9 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
         open_cohort(given["cohort"])  # a bad study stops here, before any fit
     chosen = {n: _typed(given, declared[n]) for n in paths if n in only or not only}
     folders = Folders.of(given.get("cohort", ""))
+    for folder in (folders.report, folders.private):
+        for draft in (*folder.glob(".*.draft"), *folder.glob("*/.*.draft")):  # left by a run that was killed
+            draft.unlink()
     files = sorted([*Path(__file__).parents[1].rglob("*.py"), *DATA.rglob("*.*")])
     code = joblib.hash([[file.read_bytes() for file in files if file.suffix != ".pyc"], site.versions()])
 
