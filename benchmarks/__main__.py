@@ -6,8 +6,10 @@ from pathlib import Path
 
 from benchmarks import forecast, gale, metric, reading
 
-PARTS = {part.__name__: part for part in (gale.dense, gale.manifold, gale.floor, gale.cores, gale.grid, gale.scale)}
-PARTS |= {"metric": metric.measure, "forecast": forecast.measure, "reading": reading.measure, "start": gale.start}
+# Those that report memory come first: a new process starts with its parent's peak.
+PARTS = {"scale": gale.scale, "metric": metric.measure}
+PARTS |= {part.__name__: part for part in (gale.dense, gale.manifold, gale.floor, gale.cores, gale.grid, gale.search)}
+PARTS |= {"forecast": forecast.measure, "reading": reading.measure, "start": gale.start}
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 
 
@@ -19,7 +21,7 @@ def seconds(value: float | None) -> str:
         if value < 0.9995
         else f"{value:.3g} s"
         if value < 999
-        else f"{value:.0f} s"
+        else f"{value:,.0f} s"
     )
 
 
@@ -30,7 +32,7 @@ if __name__ == "__main__":
             sys.exit(f"There is no benchmark {name!r}; choose from {', '.join(PARTS)}.")
         for row in PARTS[name]():
             ours, peer = row["ours_s"], row["peer_s"]
-            ratio = f"{peer / ours:.3g}" if peer else ""
+            ratio = "" if not peer else f"{peer / ours:,.0f}" if peer > 20 * ours else f"{peer / ours:.2f}"
             lines.append(f"| {row['what']} | {seconds(ours)} | {seconds(peer)} | {ratio} | {row['note']} |")
             print(lines[-1], flush=True)
     if not sys.argv[1:]:

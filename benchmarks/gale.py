@@ -21,7 +21,10 @@ from threadpoolctl import threadpool_limits
 import galenb
 from benchmarks.peers import DenseAlgorithm3, conjugate_gradient
 from galenb import GALE, plots
-from galenb.experiments.search import PAPER_GAMMAS
+from galenb.experiments import tasks
+from galenb.experiments.enrichment import prediction
+from galenb.experiments.search import PAPER_GAMMAS, PAPER_RANKS
+from galenb.experiments.search import search as run_search
 from galenb.gale import kernel
 from galenb.gale.objective import Gammas, leading_axes
 from galenb.gale.paper import Algorithm3
@@ -94,10 +97,10 @@ def manifold() -> list[dict]:
         model = GALE(10, *gammas, similarity="uniform").fit(cohort)
         trace = conjugate_gradient(model.subjects(cohort), model.edges_, 10, gammas)
         runs = {}
-        for model.tol in (2e-2, 2e-3, 2e-4, 2e-5, 2e-6):
+        for model.tol in (2e-2, 2e-3, 2e-4, 2e-5):
             runs[model.tol] = best(lambda m=model: m.fit(cohort)), model.objective_
         seconds, theirs = trace[-1]
-        tol = next((tol for tol in (2e-4, 2e-5, 2e-6) if runs[tol][1] <= theirs), 2e-4)
+        tol = next((tol for tol in (2e-4, 2e-5) if runs[tol][1] <= theirs), 2e-4)
         note = f"Eq. 4 is {runs[tol][1]:.1f} against {theirs:.1f}" + (f", with tol = {tol:g}" if tol != 2e-4 else "")
         rows.append(row(f"GALE, 100 × 100, r = 10, against pymanopt: γ = {gammas}", runs[tol][0], seconds, note))
         ax.semilogx(*np.transpose(trace[1:]), "o-", color=plots.GREY, label="pymanopt, after each δ")
@@ -132,7 +135,7 @@ def cores() -> list[dict]:
     cohort, seconds = galenb.load("simulated"), []
     for threads in (2, 1):
         with threadpool_limits(threads):
-            seconds.append(best(lambda: GALE().fit_transform(cohort)))
+            seconds.append(best(lambda: GALE().fit_transform(cohort), 7))
     return [row("GALE, 456 × 1,370: two cores against one", *seconds, "")]
 
 
@@ -143,6 +146,26 @@ def grid() -> list[dict]:
         ours = best(lambda: path(GALE(), cohort, cohort, settings), 1)
         cold = best(lambda: [GALE(60, *gammas).fit_transform(cohort) for gammas in settings], 1)
     return [row("a path of 121 (γ1, γ2), 456 × 1,370, against cold fits", ours, cold, "one core each")]
+
+
+def search() -> list[dict]:
+    """The paper's whole grid on a small cohort, and a sample of its chains at the paper's size."""
+    task = prediction(galenb.load("simulated", n_subjects=30, n_snps=60), "last")
+    whole = best(lambda: run_search(task, PAPER_RANKS, PAPER_GAMMAS), 1)
+    note = f"both protocols, five folds; every r is cut to {task.rank(200)}, which leaves 1,331 distinct settings"
+    sample = list(product((160, 80), (1e-2, 1e2)))  # the grid's mean r is 120
+    mean = np.mean(tasks.run(_chain, sample))
+    hours = 6 * len(PAPER_RANKS) * len(PAPER_GAMMAS) * mean / 3600
+    estimate = f"mean of {len(sample)}, on one core each; the whole search is then about {hours:.0f} core-hours"
+    return [
+        row("the search of 11,979 settings, 30 subjects × 206", whole, None, note),
+        row("one chain of 121 settings, 456 × 1,370, r of 80 or 160", mean, None, estimate),
+    ]
+
+
+def _chain(r: int, gamma3: float) -> float:
+    cohort = galenb.load("simulated")
+    return best(lambda: path(GALE(r), cohort, cohort, [(*two, gamma3) for two in product(PAPER_GAMMAS, repeat=2)]), 1)
 
 
 def scale() -> list[dict]:

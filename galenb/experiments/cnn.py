@@ -68,7 +68,7 @@ def _forward(network: list, X: jax.Array, keep: jax.Array | float = 1.0) -> jax.
 
 
 @jax.jit
-def _train(step: jax.Array, state: optimizers.OptimizerState, X: jax.Array, Y: jax.Array, keep: jax.Array) -> object:
+def _train(step: int, state: optimizers.OptimizerState, X: jax.Array, Y: jax.Array, keep: jax.Array) -> object:
     def loss(network: list) -> jax.Array:
         return jnp.mean(~jnp.isnan(Y) * (_forward(network, X, keep) - jnp.nan_to_num(Y)) ** 2)
 

@@ -85,7 +85,7 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @_fit_context(prefer_skip_nested_validation=True)
     def fit_transform(self, cohort: Cohort, y: object = None) -> np.ndarray:
         """Learn W0, and return the (n, r) vectors that `transform` would."""
-        with blas_threads() as threads:
+        with blas_threads(require_cohort(cohort).features.shape[1] * self.n_components) as each:
             subjects = self.learn_scales(cohort)
             X = np.array([subject.x for subject in subjects])
             if self.solver == "paper":
@@ -94,10 +94,10 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 admm.run(self.max_iter)
                 W0 = admm.best_W0
             else:
-                problem = SharedProblem(subjects, self.edges_, self.n_components)
+                problem = SharedProblem(subjects, self.edges_, self.n_components, each=each)
                 W0 = learn_shared(problem, subjects, self.edges_, self._gammas)
             self.components_ = np.ascontiguousarray(W0.T)
-            solved = self._solve(subjects, threads, lambda W, x: x @ W)
+            solved = self._solve(subjects, each, lambda W, x: x @ W)
             terms = np.sum([s.terms for s in solved], axis=0)
             self.objective_ = global_cost(X, W0, self.edges_, self._gammas) + float(terms @ self._gammas)
         self.n_iter_ = max(1, *(len(s.excess) - 1 for s in solved))
@@ -154,10 +154,10 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
         check_is_fitted(self)
-        with blas_threads() as threads:
-            return np.array([solution.W for solution in self._solve(self.subjects(cohort), threads, keep)])
+        with blas_threads(self.components_.size) as each:
+            return np.array([solution.W for solution in self._solve(self.subjects(cohort), each, keep)])
 
-    def _solve(self, subjects: Sequence[Subject], threads: int, keep: Callable) -> list[Solution]:
+    def _solve(self, subjects: Sequence[Subject], each: Callable, keep: Callable) -> list[Solution]:
         """Each subject's solution, with `keep(W_i, x_i)` in place of W_i, so that memory need not hold them all."""
         W0 = np.ascontiguousarray(self.components_.T)
         solver: Any = (
@@ -170,8 +170,7 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             solution = solver(subject)
             return solution._replace(W=keep(solution.W, subject.x))
 
-        with ThreadPoolExecutor(threads) as pool:
-            solved = list((pool.map if threads > 1 and W0.size > 4000 else map)(solve, subjects))
+        solved = list(each(solve, subjects))
         if late := sum(not solution.converged for solution in solved):
             message = f"{late} of {len(solved)} subjects had not settled after max_iter={self.max_iter} sweeps."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -203,8 +202,11 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def blas_threads() -> Iterator[int]:
-    """Take over the threads that BLAS may use, to spend them on subjects. The result is the same for any number."""
+def blas_threads(size: int = 0) -> Iterator[Callable]:
+    """Hold BLAS to one thread, and give a `map` that spends the others, if a W of `size` numbers is worth them.
+
+    The result is then the same for any number of threads.
+    """
     allowed = min((library["num_threads"] for library in _blas().info()), default=1)
-    with _blas().limit(limits=1):
-        yield allowed
+    with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as pool:
+        yield pool.map if allowed > 1 and size > 4000 else map

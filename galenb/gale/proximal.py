@@ -43,7 +43,7 @@ def learn_shared(problem: SharedProblem, subjects: Sequence[Subject], edges: np.
         value = global_cost(X, W0, edges, gammas) + len(X) * np.mean([s.terms @ gammas for s in solved])
         return Trial(float(value), W0, np.array([s.W for s in solved]))
 
-    best = min(map(trial, proposals), key=lambda tried: tried.value)
+    best = min(problem.each(trial, proposals), key=lambda tried: tried.value)
     for _ in range(ROUNDS if gammas.sparsity > gammas.alignment else 0):
         moved = trial(_towards(best, X, edges, gammas))
         if moved.value > best.value * (1 - 5e-4):

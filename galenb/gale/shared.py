@@ -4,7 +4,7 @@ A subject for whom W0 is a poor fit need not pay in full: they can move their W_
 shared problem is capped at about the price of that move. With a large γ2 no cap binds, and this is Eq. 4 itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -24,29 +24,32 @@ NEGLIGIBLE = 2e-4
 class SharedProblem:
     """The work that all settings of γ have in common. Inside, W lives in the coordinates of `basis`.
 
-    With `warm`, the last few solutions are starts for the next.
+    With `warm`, the last few solutions are starts for the next. `each` is `map`, or a thread pool's.
     """
 
-    def __init__(self, subjects: Sequence[Subject], edges: np.ndarray, r: int, warm: bool = False) -> None:
+    def __init__(
+        self, subjects: Sequence[Subject], edges: np.ndarray, r: int, warm: bool = False, each: Callable = map
+    ) -> None:
         X = np.array([s.x for s in subjects])
-        self.n, self.d, self.r = *X.shape, r
+        self.n, self.d, self.r, self.warm, self.each = *X.shape, r, warm, each
         moves = np.any([s.moves for s in subjects], axis=0)
-        pca = leading_axes(X, r)
-        lengths = np.maximum(row_norms(X), 1e-300)[:, None]  # at length 1, outliers cannot take over the leading axes
-        bases, leads = [], []
-        for rows in map(slice, edges[:-1], edges[1:]):
-            size = rows.stop - rows.start
-            axes = leading_axes(X[:, rows] / lengths, min(max(2 * r, FEWEST_AXES), size))
-            lead = np.linalg.qr(np.hstack([pca[rows], axes]))[0]
+        # At length 1, outliers cannot take over a modality's leading axes.
+        parts = np.split(X / np.maximum(row_norms(X), 1e-300)[:, None], edges[1:-1], axis=1)
+        counts = [min(max(2 * r, FEWEST_AXES), part.shape[1]) for part in parts]
+        pca, *leading = each(leading_axes, [X, *parts], [r, *counts])
+        bases, leads, coordinates = [], [], []
+        for rows, axes in zip(map(slice, edges[:-1], edges[1:]), leading, strict=True):
+            lead, moving = np.linalg.qr(np.hstack([pca[rows], axes]))[0], moves[rows.start]
             # A modality that never changes matters through its variance alone, so its leading axes are enough.
-            bases.append(sparse.eye_array(size) if moves[rows.start] else sparse.csr_array(lead))
-            leads.append(lead if moves[rows.start] else np.eye(lead.shape[1]))
-        self.basis = sparse.block_diag(bases, format="csr")
+            bases.append(sparse.eye_array(len(lead)) if moving else lead)
+            leads.append(lead if moving else np.eye(lead.shape[1]))
+            coordinates.append(X[:, rows] if moving else X[:, rows] @ lead)
+        self.basis = sparse.block_diag(list(map(sparse.coo_array, bases)), format="coo")
         self.lead = block_diag(*leads)  # the subspace in which starts are sought
         self.lead_edges = np.cumsum([0, *(lead.shape[1] for lead in leads)]).tolist()
         self.edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
         self.moves = np.repeat(moves[edges[:-1]], np.diff(self.edges))
-        self.X, self.energy, self.pca = X @ self.basis, (X * X).sum(axis=1), self.basis.T @ pca
+        self.X, self.energy, self.pca = np.hstack(coordinates), (X * X).sum(axis=1), self.basis.T @ pca
 
         self.C = sparse.block_diag([s.C for s in subjects], format="csr")
         self.B = np.zeros((self.C.shape[1], moves.sum()))
@@ -56,7 +59,6 @@ class SharedProblem:
         self.weights = np.concatenate([s.weights for s in subjects])
         self.prices = np.concatenate([_prices(s) for s in subjects])
         self.solved: dict[bool, list[tuple]] = {False: [], True: []}  # by `from_pca`
-        self.warm = warm
 
     def capped(self, gammas: Gammas, local_price: float, sparsity_price: float) -> tuple[np.ndarray, float]:
         """The weights of the pairs and of G1. A price of 1 is that of a move spread evenly over the rows."""
@@ -108,13 +110,8 @@ class SharedProblem:
         same from the modalities that never change, where the local term is zero.
         """
         X, B = self.X_lead, self.B_lead
-        starts = [self.pca]
-        runs = [
-            (self.pca, [0, X.shape[1]]),
-            (self.pca, self.lead_edges),
-            (self.pca * ~self.moves[:, None], self.lead_edges),
-        ]
-        for W, edges in runs[: 1 if len(self.edges) == 2 else 3 if 0 < self.moves.mean() < 1 else 2]:
+
+        def run(W: np.ndarray, edges: list[int]) -> np.ndarray:
             before = np.inf
             for _ in range(REWEIGHTINGS):
                 value, s, theta, *_ = self._value(W, w, 0.0, 1e-4)
@@ -123,8 +120,11 @@ class SharedProblem:
                 scatter = (X.T * s) @ X - B.T @ (self.C.T @ sparse.diags_array(theta) @ self.C @ B)
                 gains, axes = zip(*(np.linalg.eigh(scatter[a:b, a:b]) for a, b in pairwise(edges)), strict=True)
                 W, before = self.lead @ block_diag(*axes)[:, np.argsort(np.concatenate(gains))[-self.r :]], value
-            starts.append(W)
-        return starts
+            return W
+
+        needed = 1 if len(self.edges) == 2 else 3 if 0 < self.moves.mean() < 1 else 2
+        origins = [self.pca, self.pca, self.pca * ~self.moves[:, None]]
+        return [self.pca, *self.each(run, origins[:needed], [[0, X.shape[1]], self.lead_edges, self.lead_edges])]
 
     def _descend(self, W: np.ndarray, w: np.ndarray, g: float, delta: float) -> np.ndarray:
         """L-BFGS over a free matrix A, with W = A (AᵀA)^(-1/2)."""

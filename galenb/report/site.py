@@ -17,7 +17,7 @@ from galenb.files import write_text
 TEMPLATES = Path(__file__).with_name("templates")
 MATHJAX = "mathjax/static/mathjax/es5/tex-svg-full.js"
 KEY_FIGURES = {
-    "11_gains*.png": "Our Forecaster and Stager against the papers' methods and plain controls. Right of zero, ours lead.",
+    "11_gains*.png": "Our methods against the papers' and the plain controls. Right of zero, ours lead.",
     "05_gaps-last*.png": "GALE's Table 1 for the last score. Left of zero beats the original features.",
     "10_cobweb*.png": "DIML's cobweb: the rate of each kind of staging error. A smaller polygon is better.",
 }
