@@ -12,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import galenb
 from galenb import GALE
+from galenb.gale.estimator import blas_threads
 from galenb.gale.kernel import inverse_root
 from galenb.gale.path import path
 
@@ -119,6 +120,12 @@ def test_threads_change_nothing(simulated):
             return GALE(8, 1, 0.1, 0.01).fit_transform(simulated[:20])
 
     assert (vectors(1) == vectors(2)).all()
+
+
+def test_a_serial_blas_from_another_package_does_not_take_the_threads_away(monkeypatch):
+    monkeypatch.setattr(ThreadpoolController, "info", lambda self: [{"num_threads": 2}, {"num_threads": 1}])
+    with blas_threads(10**6) as each:
+        assert each is not map
 
 
 def test_features_are_matched_by_name_and_row_order_is_ignored(toy):

@@ -207,6 +207,6 @@ def blas_threads(size: int = 0) -> Iterator[Callable]:
 
     The result is then the same for any number of threads.
     """
-    allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+    allowed = max((library["num_threads"] for library in _blas().info()), default=1)  # some packages bring a serial one
     with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as pool:
         yield pool.map if allowed > 1 and size > 4000 else map
