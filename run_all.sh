@@ -16,7 +16,7 @@ case ${1:-} in
     --full                    with every experiment at the paper's size
     --only NN ...             just these notebooks
     -p NAME VALUE             set a notebook parameter
-./run_all.sh --lab            open JupyterLab on the first notebook
+./run_all.sh --lab            open JupyterLab on the first notebook; further options go to Jupyter
 ./run_all.sh --test           ruff, mypy, pytest and nbval, with empty caches
 ./run_all.sh --quick          the tests that take under a minute
 ./run_all.sh --refresh        rewrite the outputs stored in the notebooks

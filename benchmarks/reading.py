@@ -16,13 +16,14 @@ STUDY = '[[tables]]\npath = "visits.csv"\nsubject = "RID"\ntime = "VISCODE"\n[ta
 def measure(visits: int = 20_000, columns: int = 2_000) -> list[dict]:
     """pandas parses on every core, so CPU time and elapsed time each get a row."""
     rng = np.random.default_rng(0)
-    lines = [",".join(f"{value:.4f}" for value in rng.normal(5, 1, columns)) for _ in range(101)]
+    lines = [",".join(f"{value:.4f}" for value in rng.normal(5, 1, columns - 1)) for _ in range(101)]
     with tempfile.TemporaryDirectory() as name:
         table, study = Path(name, "visits.csv"), Path(name, "study.toml")
         study.write_text(STUDY)
         with table.open("w") as file:
             file.write(",".join(["RID", "VISCODE", *(f"roi{j}" for j in range(columns))]) + "\n")
-            file.writelines(f"{i // 5},m{i % 5 * 6:02d},{lines[i % 101]}\n" for i in rng.permutation(visits))
+            for i in rng.permutation(visits):  # the first value tells apart rows that reuse a line
+                file.write(f"{i // 5},m{i % 5 * 6:02d},{rng.normal(5, 1):.4f},{lines[i % 101]}\n")
         return [
             {
                 "what": f"read_cohort, {visits:,} visits × {columns:,} columns, against pandas.read_csv",

@@ -1,7 +1,7 @@
 """Subjects, their visits and what was measured at each: the one data type."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -9,30 +9,14 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from galenb import frames
+from galenb.about import About
 from galenb.errors import NotApplicable, nearest
-
-
-@dataclass(frozen=True)
-class About:
-    """What is known of a cohort besides its measurements. It holds no participant rows or ids."""
-
-    name: str = "cohort"
-    simulated: bool = False
-    credit: str = ""
-    stages: tuple[Any, ...] = ()  # diagnoses from healthy to worst; empty when the order is unknown
-    static: tuple[str, ...] = ()  # modalities that were measured once
-    volumes: tuple[str, ...] = ()  # features to adjust for ICV
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # a score's lowest and highest value
-    structures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # a DIML structure's columns, summed
-    planted: tuple[str, ...] = ()  # features that the simulator ties to the disease
-    min_follow_ups: int = 0  # the inclusion rule for GALE's tables
-    intake: tuple[tuple[str, str, int], ...] = ()  # (source, what happened, how many)
-
-    @property
-    def label(self) -> str:
-        """The name as captions give it, which always says when the data are simulated."""
-        return f"{self.name} (simulated)" if self.simulated and "simulated" not in self.name.lower() else self.name
+from galenb.intake import arguments, frames
+from galenb.intake.cells import name_key
+from galenb.intake.columns import Reader
+from galenb.intake.log import WHOLE, Log
+from galenb.intake.stages import Numbered, Stages
+from galenb.intake.visits import Roles, arrange
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,23 +43,79 @@ class Cohort:
         subject: str,
         time: str,
         modalities: Mapping[str, Sequence[str]],
-        time_unit: str = "years",
+        time_unit: str | None = None,
+        date_order: str | None = None,
+        times: Mapping[Any, Any] | None = None,
         scores: Sequence[str] = (),
+        ranges: Mapping[str, tuple[float, float]] | None = None,
         diagnosis: str | None = None,
+        stages: Stages = (),
         covariates: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        static: Sequence[str] = (),
         icv: str | None = None,
+        volumes: Sequence[str] = (),
+        structures: Mapping[str, Sequence[str]] | None = None,
         shapes: Sequence[str] = (),
-        **about: Any,
+        missing: Sequence[Any] | Mapping[str, Any] = (),
+        censored: Sequence[str] = (),
+        trust: Sequence[str] = (),
+        exact_ids: bool = False,
+        name: str = "cohort",
+        simulated: bool = False,
+        credit: str = "",
+        min_follow_ups: int = 0,
+        palindromic: Sequence[str] = (),
+        planted: Sequence[str] = (),
+        intake: Sequence[tuple[str, str, int]] = (),
     ) -> "Cohort":
         """Build a cohort from a table with one row per visit, in any order.
 
-        `time` holds numbers in `time_unit`, dates or visit codes. Further keywords, such as `stages` and
-        `volumes`, are the fields of `About`.
+        The table gets the same checks as one in a study file, and an argument means what the study file's key of that
+        name does. docs/interface.md lists them. A list of columns may hold patterns with * and ?.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"id": [1, 1, 2], "month": [0, 6, 0], "hip": [7.1, 7.0, 6.2], "MMSE": [29, 99, 25]})
+        >>> cohort = Cohort.from_frame(
+        ...     table, subject="id", time="month", modalities={"MRI": ["hip"]}, scores=["MMSE"], missing={"MMSE": [99]}
+        ... )
+        >>> cohort.time.tolist(), cohort.score("MMSE").tolist()
+        ([0.0, 0.5, 0.0], [29.0, nan, 25.0])
         """
-        fields, facts = frames.unpack(
-            table, subject, time, time_unit, modalities, scores, diagnosis, covariates, icv, shapes, about
+        log = Log(WHOLE, in_study_file=False, intake=[(source, what, count) for source, what, count in intake])
+        arguments.check(table, time_unit, date_order, stages, min_follow_ups)
+        reader = Reader(
+            log,
+            missing=arguments.codes_by_column(missing),
+            censored=arguments.names("censored", censored),
+            categories=arguments.names("categories", categories),
+            trust=arguments.names("trust", trust),
+            time_unit=time_unit,
+            date_order=date_order,
+            times=arguments.mapping("times", times),
         )
-        return cls(**fields, about=About(**facts))
+        roles = Roles(
+            modalities=arguments.groups("modalities", modalities),
+            scores=arguments.names("scores", scores),
+            covariates=arguments.names("covariates", covariates),
+            shapes=arguments.names("shapes", shapes),
+        )
+        about = About(
+            name=name,
+            simulated=simulated,
+            credit=credit,
+            static=arguments.names("static", static),
+            volumes=arguments.names("volumes", volumes),
+            ranges=arguments.mapping("ranges", ranges),
+            structures=arguments.groups("structures", structures),
+            palindromic=arguments.names("palindromic", palindromic),
+            planted=arguments.names("planted", planted),
+            min_follow_ups=min_follow_ups,
+        )
+        single = frames.Single(subject, time, diagnosis, icv)
+        visits, roles, about = frames.read(table, single, roles, about, stages, exact_ids, reader)
+        return cls(**arrange(visits, roles, about, log))
 
     def __len__(self) -> int:
         return len(self.subjects)
@@ -136,6 +176,10 @@ class Cohort:
         """Each subject's first known value in each column of a per-visit table, such as `covariates`."""
         return pd.DataFrame(values).groupby(self.owner).first()
 
+    def usual_wait(self) -> np.ndarray:
+        """Each subject's mean years between visits; 0 with a single visit."""
+        return self.time[self.last] / np.maximum(self.n_visits - 1, 1)
+
     def score(self, name: str) -> np.ndarray:
         """One score at every visit."""
         if name not in self.scores:
@@ -168,9 +212,53 @@ class Cohort:
         return self if n >= len(self) else self[np.sort(np.random.default_rng(seed).permutation(len(self))[:n])]
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per visit: subject, time, diagnosis, then the features and the scores."""
-        head = pd.DataFrame({"subject": self.subjects[self.owner], "time": self.time, "diagnosis": self.diagnosis})
+        """One row per visit: subject, time, diagnosis, then the features and the scores. `export` gives the rest."""
+        diagnosis = self.diagnosis
+        if any(isinstance(label, Numbered) for label in self.about.stages):
+            diagnosis = np.array([float(d) if isinstance(d, Numbered) else d for d in diagnosis], dtype=object)
+        head = pd.DataFrame({"subject": self.subjects[self.owner], "time": self.time, "diagnosis": diagnosis})
         return pd.concat([head, self.features, self.scores], axis=1)
+
+    def export(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """A table of everything in the cohort, and the arguments with which `from_frame` builds it again.
+
+        The arguments are plain values, so `json` can store them beside the table.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"id": [1, 2], "years": 0, "hip": [7.1, 6.2], "sex": ["F", "M"]})
+        >>> cohort = Cohort.from_frame(table, subject="id", time="years", modalities={"MRI": "hip"}, covariates="sex")
+        >>> exported, layout = cohort.export()
+        >>> Cohort.from_frame(exported, **layout).fingerprint == cohort.fingerprint
+        True
+        """
+        measures = pd.concat([self.features, self.scores, self.shapes], axis=1)
+        for name in self.covariates.columns.intersection(measures.columns):
+            if not np.array_equal(self.covariates[name], measures[name], equal_nan=True):
+                raise ValueError(f"{name!r} is a covariate and a measure with other values. Export before adjusting.")
+        measures = pd.concat([measures, self.covariates.drop(columns=measures.columns, errors="ignore")], axis=1)
+
+        head = {"subject": self.subjects[self.owner], "time": self.time, "diagnosis": self.diagnosis, "icv": self.icv}
+        names = {role: _unused(role, measures.columns) for role in head}
+        about = asdict(self.about)
+        trust = [names.get(name, name) for name in self.about.trust]
+        layout = about | names
+        layout |= {
+            "time_unit": "years",
+            "modalities": dict(self.modalities),
+            "scores": list(self.scores),
+            "covariates": list(self.covariates),
+            "categories": list(self.covariates.select_dtypes(exclude="number")),
+            "shapes": list(self.shapes),
+            "exact_ids": True,
+            # What was declared of columns that `only` has since left out no longer applies.
+            "static": [name for name in self.about.static if name in self.modalities],
+            "volumes": [name for name in self.about.volumes if name in self.features],
+            "structures": {name: parts for name, parts in about["structures"].items() if set(parts) <= set(measures)},
+            "ranges": {name: limits for name, limits in about["ranges"].items() if name in self.scores},
+            "trust": [name for name in trust if name in measures or name in names.values()],
+        }
+        return pd.concat([pd.DataFrame(head).rename(columns=names), measures], axis=1), layout
 
     def summary(self) -> pd.Series:
         """The cohort in a few lines, with no participant's values."""
@@ -196,6 +284,14 @@ class Cohort:
         raise ValueError("A Cohort is not a matrix. Put GALE first in the pipeline, or call to_frame().")
 
 
+def _unused(name: str, taken: pd.Index) -> str:
+    """`name`, with as many underscores after it as it takes to differ from the user's columns."""
+    keys = set(map(name_key, taken))
+    while name_key(name) in keys:
+        name += "_"
+    return name
+
+
 def require_cohort(given: object) -> Cohort:
     """`given`, if it is a Cohort with subjects in it."""
     if not isinstance(given, Cohort):
@@ -205,11 +301,27 @@ def require_cohort(given: object) -> Cohort:
     return given
 
 
-def require_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """The columns that a model was fitted on, matched by name, as a (visits, len(names)) array."""
+def require_row_order(values: object, rows: pd.Index, argument: str) -> None:
+    """Values are taken by position, so a Series whose index shows another order than `rows` is refused."""
+    if not isinstance(values, pd.Series) or values.index.equals(rows):
+        return
+    same_rows = set(values.index) == set(rows)
+    if same_rows or not values.index.is_monotonic_increasing:
+        raise ValueError(
+            f"{argument} is a Series whose index is not in the order of the rows that it goes with. Align it with "
+            ".loc, or pass .to_numpy() if it is right by position."
+        )
+
+
+def require_names(table: pd.DataFrame, names: Sequence[str]) -> None:
     if absent := [name for name in names if name not in table]:
         raise ValueError(
             f"The model was fitted on {len(absent)} column(s) that this cohort lacks: {absent[:10]}."
             + nearest(absent[0], table)
         )
+
+
+def require_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """The columns that a model was fitted on, matched by name, as a (visits, len(names)) array."""
+    require_names(table, names)
     return np.array(table[list(names)], dtype=float, order="C")

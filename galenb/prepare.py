@@ -7,8 +7,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns
 from galenb.errors import NotApplicable
+from galenb.privacy import rare_columns
+
+FEWEST_CONTROLS = 3
 
 
 def include(cohort: Cohort, min_follow_ups: int | None = None) -> tuple[Cohort, pd.DataFrame]:
@@ -41,11 +45,15 @@ class ICVAdjuster(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def fit(self, cohort: Cohort, y: object = None) -> "ICVAdjuster":
         icv = _baseline_icv(require_cohort(cohort))
-        known = ~np.isnan(icv)
+        known = ~np.isnan(icv) & ~rare_columns(icv[:, None])
         controls = known & np.isin(cohort.diagnosis[cohort.first], np.array(cohort.about.stages[:1], dtype=object))
-        rows = controls if controls.sum() >= 3 else known
+        rows = controls if controls.sum() >= FEWEST_CONTROLS else known
         self.volumes_ = [name for name in cohort.about.volumes if name in cohort.features and rows.any()]
-        volumes = pd.DataFrame(require_columns(cohort.features, self.volumes_)[cohort.first[rows]])
+        self.n_subjects_, self.sizes_ = len(cohort), units.sizes(self._sized(cohort))
+        baselines = require_columns(cohort.features, self.volumes_)[cohort.first]
+        baselines = baselines.clip(*extremes.limits(baselines))
+        baselines[:, rare_columns(baselines)] = np.nan
+        volumes = pd.DataFrame(baselines[rows])
         heads = volumes * 0 + icv[rows, None]  # ICV, with each volume's own gaps
         heads -= heads.mean()
         self.slopes_ = ((heads * volumes).sum() / (heads**2).sum()).fillna(0).to_numpy(float)
@@ -56,11 +64,19 @@ class ICVAdjuster(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         check_is_fitted(self)
         if not self.volumes_:
             return cohort
-        excess = np.nan_to_num(_baseline_icv(require_cohort(cohort)) - self.mean_icv_)[cohort.owner]
+        sized = self._sized(require_cohort(cohort))
+        units.require_same(self.sizes_, sized, [units.ICV, *self.volumes_], cohort.about.trust)
+        excess = np.nan_to_num(_baseline_icv(cohort) - self.mean_icv_)[cohort.owner]
         adjusted = require_columns(cohort.features, self.volumes_) - np.outer(excess, self.slopes_)
         values = np.array(cohort.features, order="C")
         values[:, cohort.features.columns.get_indexer(self.volumes_)] = adjusted
         return replace(cohort, features=pd.DataFrame(values, columns=cohort.features.columns, copy=False))
+
+    def _sized(self, cohort: Cohort) -> np.ndarray:
+        """Each subject's ICV and volumes, by which to tell their units."""
+        return np.column_stack(
+            [_baseline_icv(cohort), cohort.earliest(require_columns(cohort.features, self.volumes_))]
+        )
 
 
 def _baseline_icv(cohort: Cohort) -> np.ndarray:

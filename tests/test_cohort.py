@@ -23,7 +23,7 @@ def cohort():
     )
     modalities = {"MRI": ["volume"], "SNP": ["snp"]}
     return galenb.Cohort.from_frame(
-        table, subject="id", time="month", time_unit="months", modalities=modalities, scores=["MMSE"], diagnosis="DX"
+        table, subject="id", time="month", static=["SNP"], modalities=modalities, scores=["MMSE"], diagnosis="DX"
     )
 
 

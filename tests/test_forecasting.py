@@ -65,7 +65,7 @@ def test_shuffled_scores_stay_at_chance(cohort):
 
 def test_summaries_worked_by_hand():
     rows = [(i, t, x, 1) for i in "ab" for t, x in [(0, 2), (1, 6), (2, np.nan), (3, 3), (5, 100)]]
-    found = make_fold(study(rows), "S", MARKERS, np.array([False, True])).summaries
+    found = make_fold(study(rows, trust=["id"]), "S", MARKERS, np.array([False, True])).summaries
     expected = {"baseline": 2, "last": 3, "last age": 2, "highest": 6, "highest age": 4, "lowest": 2, "lowest age": 5}
     expected |= {"mean": 11 / 3, "slope": 1 / 14, "rate": -1.5}
     assert {name: values[1, 0] for name, values in found.items()} == pytest.approx(expected)

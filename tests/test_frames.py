@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from galenb import Cohort
-from galenb.times import to_years
+from galenb.intake.times import to_years
 
 
 def visits(**columns):
@@ -36,12 +36,12 @@ def test_row_order_changes_nothing(seed):
         (visits(t=[1, 2, 2, 4]), {}, r"Repeated visit: rows \[1, 2\]"),
         (visits(t=["bl", "m6", "m06", "m12"]), {}, "Repeated visit"),
         (visits(MMSE=1), {"scores": ["MMES"]}, "no column 'MMES'. Did you mean 'MMSE'"),
-        (visits(x=[1, "high", 3, 4]), {}, "'x' has text, 'high', at row 1"),
-        (visits(x=[1, 2, np.inf, 4]), {}, "'x' has an infinite value at row 2"),
+        (visits(x=[1, "high", 3, 4]), {}, "'x' has 'high' at row 1: not a number"),
+        (visits(x=[1, 2, np.inf, 4]), {}, "'x' has inf at row 2, an infinite value"),
         (visits(t=[1, 2, np.inf, 4]), {}, "'inf' at row 2, which is not a finite number"),
-        (visits(t=[1, 2, None, 4]), {}, "'t' is missing a value at row 2"),
-        (visits(id=[7, "7", 8, 8]), {}, "in two ways"),
-        (visits(), {"time_unit": "weeks"}, "time_unit"),
+        (visits(t=[1, 2, None, 4]), {}, "'t' has no value at row 2"),
+        (visits(id=[7, "7", 8, 8]), {}, "could be one subject or two"),
+        (visits(), {"time_unit": "fortnights"}, "time_unit"),
         (visits(), {"scores": ["x"]}, "more than once"),
         (visits()[:0], {}, "no visits"),
     ],
@@ -97,7 +97,7 @@ def test_elapsed_times(times, unit, expected):
 )
 def test_times_that_would_need_a_guess(times, message):
     with pytest.raises(ValueError, match=message):
-        to_years(pd.Series(times))
+        to_years(pd.Series(times), "years")
 
 
 def test_date_order_settles_it():

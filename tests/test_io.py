@@ -14,6 +14,7 @@ import pytest
 from bed_reader import to_bed
 
 import galenb
+from galenb.datasets import regions
 from galenb.datasets.published import DATA
 from galenb.io import grids
 
@@ -22,19 +23,6 @@ PLAIN = '[[tables]]\npath = "a.csv"\nsubject = "id"\ntime = "t"\nmodalities = { 
 SECOND = PLAIN.replace("a.csv", "b.csv").replace('M = ["x"]', 'N = ["y"]')
 ADNI = '[[tables]]\npath = "a.csv"\n'
 VISITS = "id,t,x|1,0,10|1,1,11|2,0,20|2,1,21"
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Read a study, given its text and that of its tables, with | between rows. `a` is a.csv."""
-
-    def read(study, alleles=(), **tables):
-        for name, rows in tables.items():
-            (tmp_path / f"{name}.csv").write_text(rows.replace("|", "\n"), encoding="utf-8")
-        (tmp_path / "study.toml").write_text(study, encoding="utf-8")
-        return galenb.read_cohort(tmp_path / "study.toml", alleles)
-
-    return read
 
 
 def holds(cohort, **columns):
@@ -91,7 +79,7 @@ def test_ids_are_text_and_other_spellings_are_counted(read):
         (PLAIN, {"a": "id,t,x||1,0,high"}, "a.csv: Column 'x' has 'high' at row 3"),
         (PLAIN, {"a": "id,t,x|1,0,>1700"}, "'>1700' at row 2"),
         (PLAIN, {"a": "id;t;x|1;0;1,234"}, "Set decimal"),
-        (PLAIN, {"a": "id,t,x|1,0,inf"}, "infinite value at row 2"),
+        (PLAIN, {"a": "id,t,x|1,0,inf"}, "inf at row 2, an infinite value"),
         (PLAIN, {"a": "id,t,x|1,0,1|1,1,2,5"}, "Row 3 has more fields"),
         (PLAIN, {"a": "id,t,x|1,0,1|1,1"}, "Row 3 has 2 fields"),
         (PLAIN, {"a": "id,t,x,X,x|1,0,1,2,3"}, "More than one column"),
@@ -99,7 +87,7 @@ def test_ids_are_text_and_other_spellings_are_counted(read):
         (PLAIN, {"a": "id,t,x|1,01/02/2020,1|1,03/04/2020,2"}, "could be swapped"),
         (PLAIN, {"a": ""}, "empty"),
         (PLAIN, {"A1": VISITS}, "no file 'a.csv'. Did you mean 'A1.csv'"),
-        (PLAIN + 'scores = "MMSE"', {"a": "id,t,x,MMSE|1,0,1,29|1,1,1,99"}, r"set missing = \[99\]"),
+        (PLAIN + 'scores = "MMSE"', {"a": "id,t,x,MMSE|1,0,1,29|1,1,1,99"}, r"missing = \{ MMSE = \[99\] \}"),
         (PLAIN + 'covariates = "age"', {"a": "id,t,x,age|1,0,1,70|2,0,1,71|3,0,1,old"}, "'old' at row 4"),
         (PLAIN + "min_follow_ups = 2", {"a": VISITS}, "belongs above"),
         (PLAIN + SECOND, {"a": VISITS, "b": "id,t,y|s1,0,1"}, "no ids in common"),
@@ -116,16 +104,9 @@ def test_faults_name_their_cause(read, study, tables, message):
 def test_all_problems_are_listed_at_once(read):
     study = 'stages = ["NC", "AD"]\nvisit = 1\n' + PLAIN + 'diagnosis = "dx"\nscores = ["MMES"]\nwindow = 3\n'
     with pytest.raises(ValueError, match="7 problem") as error:
-        read(study + SECOND + 'time_unit = "weeks"', a="id,t,x,dx,MMSE|1,0,low,MCI,3")
+        read(study + SECOND + 'time_unit = "fortnights"', a="id,t,x,dx,MMSE|1,0,low,MCI,3")
     for words in ("'visits'?", "'window_days'?", "'MMSE'?", "'low' at row 2", "'MCI' at row 2", "time_unit", "b.csv"):
         assert words in str(error.value)
-
-
-def test_text_that_is_not_utf8_says_how_to_save_it(read, tmp_path):
-    for encoding in ("latin-1", "utf-16"):
-        (tmp_path / "a.csv").write_text("id,t,x\né,0,1", encoding=encoding)
-        with pytest.raises(ValueError, match="Save it as UTF-8"):
-            read(PLAIN)
 
 
 def test_ordinary_oddities_are_read(read):
@@ -253,7 +234,7 @@ def test_adni_gaps_are_cleared_before_sums_and_only_where_impossible(read):
     rows = "RID,VISCODE,AVTOT1,AVTOT2,AVTOT3,AVTOT4,AVTOT5,ABETA,z|1,bl,1,2,3,4,5,>1700,-1|1,m06,1,-1,3,4,5,-4,-0.5"
     study = ADNI + 'scores = "RAVLT_TOTAL"\nmodalities.M = ["ABETA", "z"]\n'
     assert holds(read(study, a=rows), RAVLT_TOTAL=[15, NAN], ABETA=[1700, NAN], z=[-1, -0.5])
-    with pytest.raises(ValueError, match="'z' has -1 or -4 at row 2"):
+    with pytest.raises(ValueError, match="'z' has -1 at row 2"):
         read(study, a=rows.replace("-0.5", "3"))
     assert holds(read(study + "missing = [-1, -4]", a=rows.replace("-0.5", "3")), z=[NAN, 3])
 
@@ -308,14 +289,22 @@ def test_ucsf_repeats_go_by_quality_then_run_then_image(read, step):
 
 
 def test_the_made_up_study_reads_back_as_the_simulated_cohort(tmp_path):
-    truth = runpy.run_path(str(DATA / "example" / "make.py"))["write"](tmp_path)
+    make = runpy.run_path(str(DATA / "example" / "make.py"))
+    truth = make["write"](tmp_path)
+    for name, header in make["HEADERS"].items():
+        assert (DATA / "example" / f"{name}_made_up.csv").read_text().split("\n")[0].split(",") == header
     cohort = galenb.read_cohort(DATA / "example" / "study.toml")
     assert cohort.about == galenb.read_cohort(tmp_path / "study.toml").about
     assert cohort.about.simulated
     assert (cohort.about.structures, cohort.about.ranges) == (truth.about.structures, truth.about.ranges)
     assert (cohort.time.tolist(), cohort.diagnosis.tolist()) == (truth.time.tolist(), truth.diagnosis.tolist())
-    features = cohort.features.rename(columns=lambda name: name.removesuffix("_A"))
-    np.testing.assert_allclose(features, truth.features[list(features)], rtol=4e-3)
+    names = regions.VBM | {code: name for name, code in make["CODES"].items()}
+    features = cohort.features.rename(columns=lambda name: names.get(name, name.removesuffix("_A")))
+    assert [len(columns) for columns in cohort.modalities.values()] == [90, 56, 40]
+    np.testing.assert_allclose(features.fillna(truth.features), truth.features[list(features)], rtol=4e-3)
+    np.testing.assert_allclose(cohort.icv, truth.icv, rtol=1e-6)
+    assert (cohort.only(["VBM"]).features.isna().any(axis=1) == (cohort.time > 1)).all()
+    assert cohort.only(["FS"]).features.isna().sum(axis=None) == counted(cohort, "QC is Fail") == 3 * 8 + 2 * 4
     assert (
         (cohort.scores[list(truth.scores)] != truth.scores).sum(axis=None) == cohort.scores.isna().sum(axis=None) == 5
     )

@@ -54,7 +54,7 @@ def test_a_file_of_each_format_gives_its_outputs(version):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ({"galenb model": 2, "model": 1}, "format 2"),
+        ({"galenb model": 99, "model": 1}, "format 99"),
         ({"galenb model": 1, "model": ["estimator", ["list", ["load", ["dict", []], ["dict", []]]]]}, "unknown"),
         ({"galenb model": 1, "model": ["array", "pickled"]}, "allow_pickle"),
         (None, "not a galenb model"),

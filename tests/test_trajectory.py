@@ -44,7 +44,7 @@ def build(table, **options):
 
 @pytest.fixture(scope="module")
 def model():
-    return Forecaster("S").fit(build(visits(400)))
+    return Forecaster("S").fit(build(visits(400), ranges={"S": (0, 30)}))
 
 
 def kernel(p, t):

@@ -57,15 +57,15 @@ STRUCTURES = {
     "WholeBrain": ("WholeBrain",),
 }
 
-# name: (means in NC, MCI and AD; the noise of one test; the lowest and highest possible value)
+# name: (means in NC, MCI and AD; the noise of one test)
 SCORES = {
-    "MMSE": ((29.1, 27.0, 23.3), 1.1, (0, 30)),
-    "FLU_ANIM": ((19.9, 15.9, 12.4), 3.0, (0, 60)),
-    "FLU_VEG": ((14.7, 10.7, 7.8), 2.3, (0, 60)),
-    "RAVLT_TOTAL": ((43, 31, 23), 5.0, (0, 75)),
-    "RAVLT_30": ((7.4, 2.8, 0.7), 1.9, (0, 15)),
-    "RAVLT_REC": ((12.9, 9.7, 7.3), 2.0, (0, 15)),
-    "ADAS": ((6.2, 11.5, 18.6), 2.3, (0, 70)),
-    "TRAILA": ((36, 45, 68), 9.0, (1, 150)),
-    "TRAILB": ((89, 131, 199), 28.0, (1, 300)),
+    "MMSE": ((29.1, 27.0, 23.3), 1.1),
+    "FLU_ANIM": ((19.9, 15.9, 12.4), 3.0),
+    "FLU_VEG": ((14.7, 10.7, 7.8), 2.3),
+    "RAVLT_TOTAL": ((43, 31, 23), 5.0),
+    "RAVLT_30": ((7.4, 2.8, 0.7), 1.9),
+    "RAVLT_REC": ((12.9, 9.7, 7.3), 2.0),
+    "ADAS": ((6.2, 11.5, 18.6), 2.3),
+    "TRAILA": ((36, 45, 68), 9.0),
+    "TRAILB": ((89, 131, 199), 28.0),
 }

@@ -11,6 +11,8 @@ import nibabel
 import numpy as np
 import pandas as pd
 
+from galenb.datasets.regions import spelt_out
+
 SIDES = {"l": "l", "lh": "l", "left": "l", "r": "r", "rh": "r", "right": "r"}
 NOT_A_PLACE = {"volume", "vol", "thickness", "area", "proper", "vbm", "fs"}
 
@@ -43,7 +45,7 @@ def paint(values: pd.Series) -> tuple[str, Any, int] | None:
         pairs = [
             (name, labels[key], value)
             for name, value in values.items()
-            for side, place in [_region(name)]
+            for side, place in [_region(spelt_out(str(name)))]
             for key in ([(side, place)] if side else [("", place), ("l", place), ("r", place)])
             if key in labels
         ]

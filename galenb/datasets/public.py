@@ -47,7 +47,6 @@ def _oasis(name: str, source: str, hippocampi: pd.DataFrame | None = None) -> Co
         name=name,
         credit=f"{OASIS} {source} CDR 0.5 is very mild dementia, which is not ADNI's MCI.",
         volumes=modalities.get("hippocampus", ()),
-        ranges={"MMSE": (0, 30)},
     )
 
 
@@ -97,7 +96,6 @@ def paquid() -> Cohort:
         name="PAQUID",
         credit="The PAQUID study: Letenneur et al. (1994). From the R package lcmm, GPL 2 or later.",
         stages=stages,
-        ranges={"MMSE": (0, 30)},
     )
 
 

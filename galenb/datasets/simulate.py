@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from galenb.clinical import SCORE_RANGES
 from galenb.cohort import Cohort
 from galenb.datasets import anatomy
 from galenb.shapes import SHAPES, shape_features
@@ -72,7 +73,7 @@ def simulate(n_subjects: int = 456, n_snps: int = 1224, seed: int = 0) -> Cohort
         credit="Simulated by galenb. No person's data is in it.",
         stages=STAGES,
         volumes=volumes,
-        ranges={name: limits for name, (_, _, limits) in anatomy.SCORES.items()},
+        static=["SNP"],
         structures=anatomy.STRUCTURES,
         planted=tuple(name for name, (_, loss, _) in regions.items() if loss != anatomy.DIFFUSE),
         min_follow_ups=3,
@@ -110,10 +111,10 @@ def _scores(rng: np.random.Generator, owner: np.ndarray, course: np.ndarray, edu
     """Each score follows the course, shifted by cognitive reserve, a knack for that test and the day's noise."""
     reserve = 0.2 * rng.normal(size=len(education)) + 0.3 * (ndtr((education - 15.5) / 3) - 0.5)
     scores = {}
-    for name, ((nc, mci, ad), noise, limits) in anatomy.SCORES.items():
+    for name, ((nc, mci, ad), noise) in anatomy.SCORES.items():
         expected = np.interp(course - reserve[owner], [-2, 1, 8], [3 * nc - 2 * mci, mci, 7 * ad - 6 * mci])
         chance = 0.8 * rng.normal(size=len(education))[owner] + rng.normal(size=len(owner))
-        scores[name] = (expected + noise * chance).round().clip(*limits)
+        scores[name] = (expected + noise * chance).round().clip(*SCORE_RANGES[name])
     return pd.DataFrame(scores)
 
 

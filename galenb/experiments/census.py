@@ -7,15 +7,15 @@ from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.protocols import assign_folds
 from galenb.prepare import ICVAdjuster
+from galenb.privacy import FEWEST_SUBJECTS
 
-FEWEST = 5  # a mean over fewer subjects says too much about each, and is left blank
 MOST_SCORES = 12
 
 
 def intake(cohort: Cohort) -> pd.DataFrame:
-    """What reading the study's files did to their rows."""
+    """What reading did to the cohort's rows, and what it noticed."""
     if not cohort.about.intake:
-        raise NotApplicable("This cohort did not come from a study file, so it has no intake summary.")
+        raise NotApplicable("Reading this cohort dropped and changed nothing.")
     return pd.DataFrame(cohort.about.intake, columns=["source", "what", "count"])
 
 
@@ -26,12 +26,16 @@ def who(cohort: Cohort) -> pd.DataFrame:
     scores = cohort.scores.iloc[cohort.first, :MOST_SCORES].reset_index(drop=True)
     values, labels = pd.concat([follow_up, covariates, scores], axis=1), pd.Series(cohort.diagnosis[cohort.first])
     sizes = labels.value_counts()
-    stages = [s for s in cohort.about.stages or sorted(sizes.index[sizes >= FEWEST], key=str) if s in sizes.index]
+    stages = [
+        s for s in cohort.about.stages or sorted(sizes.index[sizes >= FEWEST_SUBJECTS], key=str) if s in sizes.index
+    ]
     groups = {str(stage): values[labels == stage] for stage in stages}
-    hidden = len(values) - sum(len(group) for group in groups.values() if len(group) >= FEWEST)
-    table = pd.DataFrame({name: g.mean().where(g.count() >= FEWEST) for name, g in groups.items()}, values.columns)
+    hidden = len(values) - sum(len(group) for group in groups.values() if len(group) >= FEWEST_SUBJECTS)
+    table = pd.DataFrame(
+        {name: g.mean().where(g.count() >= FEWEST_SUBJECTS) for name, g in groups.items()}, values.columns
+    )
     # With a few subjects hidden, the overall mean would give theirs away.
-    table["all"] = values.mean().where((values.count() >= FEWEST) & (not 0 < hidden < FEWEST))
+    table["all"] = values.mean().where((values.count() >= FEWEST_SUBJECTS) & (not 0 < hidden < FEWEST_SUBJECTS))
     counts = pd.DataFrame([[*map(len, groups.values()), len(values)]], ["subjects"], table.columns, dtype=object)
     return pd.concat([counts, table.astype(object)]).rename_axis("measure")
 
@@ -74,14 +78,16 @@ def gaps(cohort: Cohort) -> pd.DataFrame:
 def head_size(cohort: Cohort, n_folds: int = 5) -> pd.DataFrame:
     """Each volume's correlation with ICV at baseline: as measured, and as adjusted by the other folds' controls."""
     icv, volumes = cohort.earliest(cohort.icv)[0], list(cohort.about.volumes)
-    if not volumes or icv.nunique() < FEWEST:
+    if not volumes or icv.nunique() < FEWEST_SUBJECTS:
         raise NotApplicable("The adjustment needs an ICV and columns declared as volumes, so nothing is adjusted.")
     measured = cohort.features[volumes].iloc[cohort.first].reset_index(drop=True)
     adjusted, fold = measured.copy(), assign_folds(len(cohort), n_folds)
     for out in fold == np.arange(n_folds)[:, None]:
         held_out = ICVAdjuster().fit(cohort[~out]).transform(cohort[out])
         adjusted.loc[out] = held_out.features[volumes].to_numpy()[held_out.first]
-    varying = (measured.nunique() > 1) & (measured.count() >= FEWEST) & (adjusted.std() > 1e-9 * measured.std())
+    varying = (
+        (measured.nunique() > 1) & (measured.count() >= FEWEST_SUBJECTS) & (adjusted.std() > 1e-9 * measured.std())
+    )
     if not varying.any():
         raise NotApplicable("No declared volume varies between subjects.")
     table = pd.DataFrame({"as measured": measured.loc[:, varying].corrwith(icv)})

@@ -222,12 +222,17 @@ def _by_subject(columns: np.ndarray, cohort: Cohort) -> np.ndarray:
     return np.add.reduceat(Z[:, :, None] * np.hstack([Z, np.nan_to_num(columns)])[:, None], cohort.first)
 
 
+def last_step(method: Any) -> Any:
+    """The estimator that makes a method's predictions."""
+    return last_step(method[-1]) if isinstance(method, Pipeline) else method
+
+
 def estimator(fold: Fold, given: Any) -> np.ndarray:
     """Run a forecaster, a transformer, or a regressor of Cohorts or of matrices. See `compare`."""
     model = clone(given, safe=False)
     if not hasattr(model, "predict"):
         return fold.ridge([(fold.scaled(fold.enriched(model)),)])
-    if "horizon" in signature(model.predict).parameters:
+    if "horizon" in signature(last_step(model).predict).parameters:
         model.fit(fold.training)
         history, horizon = fold.split(fold.history)[1], fold.split(fold.horizon)[1]
         forecast = model.predict(history, horizon=horizon)

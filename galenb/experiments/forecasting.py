@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from galenb import extremes
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable, nearest
 from galenb.experiments import tasks
-from galenb.experiments.forecast_methods import METHODS, NEED_SCORES, Fold, estimator
+from galenb.experiments.forecast_methods import METHODS, NEED_SCORES, Fold, estimator, last_step
 from galenb.experiments.protocols import assign_folds
 from galenb.prepare import ICVAdjuster
+from galenb.trajectory.forecaster import UNLIMITED
 
 MARKERS, WITH_SCORES = INPUTS = ("markers", "markers and past scores")
 N_FOLDS, N_DRAWS, FEWEST = 5, 2000, 12
@@ -64,6 +66,9 @@ def forecasts(
             raise ValueError(f"{name!r} is the name of a built-in method. Give yours another.")
         if isinstance(method, type) or not hasattr(method, "fit"):
             raise ValueError(f"Method {name!r} must be an estimator with a fit method, such as Ridge().")
+        its_score = getattr(last_step(method), "score", None)  # a regressor's is a method, and a forecaster's a name
+        if isinstance(its_score, str) and its_score != score:
+            raise ValueError(f"Method {name!r} forecasts {its_score!r}, not {score!r}. Give it score={score!r}.")
     history = require_cohort(cohort).hold_out(score)[0]
     cohort = cohort[pd.Index(cohort.subjects).isin(history.subjects[history.n_visits > min_follow_ups])]
     if len(cohort) < FEWEST:
@@ -85,6 +90,11 @@ def forecasts(
 
 def make_fold(cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool = False) -> Fold:
     """What the methods may see when the subjects `test` are held out: none of their targets, nor any later visit."""
+    cohort = replace(cohort, about=replace(cohort.about, trust=("*",)))  # folds of one cohort share its units
+    limits = extremes.limits(cohort[~test].features.to_numpy())  # every method gets the care that ours take
+    if np.isfinite(limits).any():
+        held = cohort.features.to_numpy().clip(*limits)
+        cohort = replace(cohort, features=pd.DataFrame(held, columns=cohort.features.columns))
     history, y, horizon = cohort[np.argsort(test, kind="stable")].hold_out(score)
     adjuster = ICVAdjuster().fit(cohort[~test])
     history = adjuster.transform(history)
@@ -105,7 +115,7 @@ def _forecast_fold(
     cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool, methods: dict
 ) -> pd.DataFrame:
     fold, rows, parts = make_fold(cohort, score, inputs, test, full), np.flatnonzero(test), []
-    limits = cohort.about.ranges.get(score, fold.training.scores[score].agg(["min", "max"]))
+    limits = cohort.about.ranges.get(score, UNLIMITED)
     for name, given in methods.items():
         if fold.use_scores or name not in NEED_SCORES:
             values = np.column_stack([METHODS[name](fold) if given is None else estimator(fold, given)]).astype(float)

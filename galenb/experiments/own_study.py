@@ -1,5 +1,7 @@
 """From a user's cohort to vectors, forecasts and stages: a row for each subject, and aggregates of those rows."""
 
+import warnings
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,15 @@ from galenb.experiments import tasks
 from galenb.experiments.protocols import assign_folds
 from galenb.experiments.stage_methods import common_stages, severity_of, stage_ranks
 from galenb.files import write_csv
-from galenb.io.cells import text
+from galenb.intake.cells import each, text
+from galenb.intake.stages import stage_key
+from galenb.io import is_study
 from galenb.io.conform import conform, describe
-from galenb.metric.features import staging_features
+from galenb.metric.features import covariate_features, staging_features
+from galenb.privacy import FEWEST_SUBJECTS
+from galenb.trajectory.stager import too_rare
 
 N_FOLDS, COVERAGE = 5, 0.9
-FEWEST = 5  # subjects behind any aggregate
 MODELS = "models.npz"
 
 
@@ -58,12 +63,24 @@ def _fit_predictors(cohort: Cohort, scores: tuple[str, ...]) -> dict[str, Any]:
         ranks = stage_ranks(cohort)
         rows = cohort.last_where(ranks >= 0)
         common_stages(ranks[rows[rows >= 0]])
-        X, rows = staging_features(cohort.until(rows)), rows[rows >= 0]
+        diagnosed, rows = cohort.until(rows), rows[rows >= 0]
+        X = staging_features(diagnosed).drop(columns=_rare_categories(diagnosed))
         stages = [text(stage) for stage in cohort.about.stages]
-        models["stager"] = galenb.Stager(stages).fit(X, np.array(stages)[ranks[rows]], severity_of(cohort)[rows])
+        with warnings.catch_warnings():  # of a rare stage, the page itself tells
+            warnings.filterwarnings("ignore", "The stage")
+            stager = galenb.Stager(stages).fit(X, np.array(stages)[ranks[rows]], severity_of(cohort)[rows])
+        if not stager.learned_.all():
+            models["skipped"].append(too_rare(stager.classes_[~stager.learned_].tolist()))
+        models["stager"] = stager
     except NotApplicable as reason:
         models["skipped"].append(str(reason))
     return models
+
+
+def _rare_categories(cohort: Cohort) -> list[str]:
+    """Columns such as "site=Oslo" that few subjects belong to. A saved model must not name them."""
+    table = covariate_features(cohort).drop(columns=cohort.covariates.columns, errors="ignore")
+    return table.columns[table.sum() < FEWEST_SUBJECTS].tolist()
 
 
 def open_models(folder: str, source: str, cohort: Cohort) -> tuple[dict[str, Any], Cohort]:
@@ -77,7 +94,7 @@ def open_models(folder: str, source: str, cohort: Cohort) -> tuple[dict[str, Any
     if not isinstance(models, dict) or "training" not in models:
         raise ValueError(f"{path.name} was not saved by this notebook.")
     features = [name for names in models["training"]["modalities"].values() for name in names]
-    if cohort.about.intake and not set(features) <= set(cohort.features):
+    if is_study(source) and not set(features) <= set(cohort.features):
         cohort = galenb.read_cohort(source, alleles=features)
     return models, conform(cohort, models["training"])
 
@@ -104,7 +121,10 @@ def predictions(models: dict[str, Any], cohort: Cohort, horizon: float) -> dict[
         rows = cohort.last_where(pd.notna(cohort.diagnosis))
         rows = np.where(rows < 0, cohort.last, rows)
         X = staging_features(cohort.until(rows), like=stager.feature_names_in_)
-        observed = pd.Series(cohort.diagnosis[rows], dtype=object).map(text, na_action="ignore")
+        spelling = {stage_key(stage): stage for stage in stager.stages}
+        observed = each(pd.Series(cohort.diagnosis[rows], dtype=object), lambda d: spelling.get(stage_key(d), text(d)))
+        if cohort.about.trust:  # a marker's latest value and its yearly change are columns named after it
+            stager = copy(stager).set_params(trust=[f"{name}*" for name in cohort.about.trust])
         head = {"subject": cohort.subjects, "years": cohort.time[rows], "observed": observed}
         chances = pd.DataFrame(stager.predict_proba(X), columns=stager.classes_)
         chances = chances.reindex(columns=stager.stages, fill_value=0.0).add_prefix("probability of ")
@@ -163,12 +183,14 @@ def forecast_errors(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     known = tables.get("forecasts", pd.DataFrame(columns=["score", "observed", "last score"]))
     rows = {}
     for score, part in known.dropna(subset=["observed", "last score"]).groupby("score", sort=False):
-        if len(part) >= FEWEST:
+        if len(part) >= FEWEST_SUBJECTS:
             errors = part[["predicted", "last score"]].sub(part["observed"], axis=0)
             inside = part["observed"].between(part["low"] - 1e-9, part["high"] + 1e-9)
             rows[score] = (len(part), part["horizon"].mean(), *np.sqrt((errors**2).mean()), inside.mean())
     if not rows:
-        raise NotApplicable(f"No forecast can be checked: that needs {FEWEST} subjects with a score at two visits.")
+        raise NotApplicable(
+            f"No forecast can be checked: that needs {FEWEST_SUBJECTS} subjects with a score at two visits."
+        )
     columns = ["subjects", "mean horizon", "RMSE", "RMSE, last score", "coverage"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("score")
 

@@ -38,7 +38,7 @@ def progression_benchmark(cohort: Cohort, horizon: float, seed: int = 0) -> pd.D
     y = outcome[known].astype(int)
     if np.bincount(y, minlength=2).min() < methods.FEWEST:
         raise NotApplicable(
-            f"Of the {len(y)} subjects followed for {horizon:g} years, {y.sum()} progressed. "
+            f"Of the {len(y)} subjects whose outcome at {horizon:g} years is known, {y.sum()} progressed. "
             f"The comparison needs at least {methods.FEWEST} who did and {methods.FEWEST} who did not."
         )
     cohort = cohort[known]
@@ -51,8 +51,8 @@ def progression_benchmark(cohort: Cohort, horizon: float, seed: int = 0) -> pd.D
 def progression(cohort: Cohort, horizon: float) -> np.ndarray:
     """For each subject, 1 if a visit within the horizon shows a later stage than baseline, 0 if none does, or NaN.
 
-    NaN marks those with no baseline diagnosis or already in the last stage, those not followed to the horizon, and
-    those whose progression fell between visits on either side of it.
+    NaN marks those with no baseline diagnosis or already in the last stage, those who left before the horizon with no
+    progression seen, and those whose progression fell between visits on either side of it.
     """
     if not 0 < horizon < np.inf:
         raise ValueError(f"horizon must be a positive number of years, not {horizon!r}.")
@@ -63,7 +63,7 @@ def progression(cohort: Cohort, horizon: float) -> np.ndarray:
     reached = (ranks >= 0) & (cohort.time >= horizon - SLACK) & (cohort.time > 0)
     worse_by_then = cohort.earliest(np.where(reached, worse, np.nan))[0].to_numpy()
     at_risk = (start >= 0) & (start < len(cohort.about.stages) - 1)
-    return np.where(at_risk & ~np.isnan(worse_by_then) & (progressed | (worse_by_then == 0)), progressed, np.nan)
+    return np.where(at_risk & (progressed | (worse_by_then == 0)), progressed, np.nan)
 
 
 def _benchmark(history: Cohort, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, seed: int) -> pd.DataFrame:

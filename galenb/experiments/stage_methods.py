@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestNeighbors, NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import StandardScaler
 
+from galenb import extremes
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.protocols import assign_folds
@@ -53,7 +54,8 @@ def held_out_masks(y: np.ndarray, seed: int) -> np.ndarray:
 
 
 def standardised(X: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """X with gaps filled by the median, at mean 0 and deviation 1, all as learned from the rows `seen`."""
+    """X with extremes limited and gaps filled by the median, at mean 0 and deviation 1, as learned from `seen`."""
+    X = X.clip(*extremes.limits(X[seen]))
     filled = SimpleImputer(strategy="median", keep_empty_features=True).fit(X[seen]).transform(X)
     return StandardScaler().fit(filled[seen]).transform(filled)
 
@@ -84,7 +86,7 @@ def probabilities(
     if method == "chance" or not np.nan_to_num(np.fmax.reduce(train) - np.fmin.reduce(train)).any():
         return np.tile(np.bincount(y) / len(y), (len(test), 1))
     if method == "Stager":
-        return Stager().fit(train, y, severity).predict_proba(test)
+        return Stager(trust="*").fit(train, y, severity).predict_proba(test)  # folds of one table share its units
     classifiers = {
         "shrinkage LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
         "logistic regression": GridSearchCV(

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -42,7 +43,7 @@ def run(function: Callable[..., Result], tasks: Iterable[tuple], what: str = "",
             if address := os.environ.get("GALENB_SCHEDULER"):
                 from distributed import Client
 
-                stack.enter_context(Client(address))
+                _wait_for_a_worker(stack.enter_context(Client(address)), address)
                 stack.enter_context(joblib.parallel_config(backend="dask"))
                 jobs = -1
             elif len(todo) == 1:
@@ -56,6 +57,13 @@ def run(function: Callable[..., Result], tasks: Iterable[tuple], what: str = "",
                     with replacing(paths[key]) as draft:
                         draft.write_bytes(pickle.dumps(result))
     return [done[key] for key in keys]
+
+
+def _wait_for_a_worker(client: Any, address: str) -> None:
+    """A cluster's workers may sit in a queue for hours, and joblib would give up after ten seconds."""
+    if not client.nthreads():
+        print(f"The scheduler at {address} has no workers yet. Waiting for the first.", file=sys.stderr, flush=True)
+        client.wait_for_workers(1)
 
 
 def _solve(key: str, function: Callable[..., Result], task: tuple) -> tuple[str, Result]:

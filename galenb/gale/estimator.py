@@ -16,12 +16,14 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
+from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns
 from galenb.gale.local import LocalSolver, Solution
 from galenb.gale.objective import Gammas, Subject, global_cost, leading_axes, local_terms
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proximal import learn_shared
 from galenb.gale.shared import SharedProblem
+from galenb.privacy import rare_columns
 
 
 class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -32,7 +34,8 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_components : r, the length of the vectors; at most the number of features.
     gamma1, gamma2, gamma3 : the weights of local consistency, of alignment with W0, and of sparsity by modality.
     similarity : "heat" for s_jk = exp(−‖x_j − x_k‖² / width_), or "uniform" for 1.
-    standardize : whether to centre and scale each feature by the training baselines.
+    standardize : whether to centre and scale each feature by the training baselines. A feature with a few
+        extreme values is first held within limits, as `galenb.extremes` explains.
     solver : "proximal", or "paper" for the corrected Algorithm 3, which always runs `max_iter` sweeps.
     tol : a subject is done when their share of Eq. 4 has moved by less than this fraction over eight sweeps.
     max_iter : the most sweeps for any subject.
@@ -115,6 +118,7 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def subjects(self, cohort: Cohort) -> list[Subject]:
         """The cohort as the solvers see it: matched by name, filled and scaled."""
         values = require_columns(require_cohort(cohort).features, self.feature_names_in_.tolist())
+        values.clip(*self.limits_, out=values)
         values -= self.mean_
         values /= self.scale_
         X = _baselines(cohort, values)
@@ -141,10 +145,16 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.feature_names_in_, self.n_features_in_ = np.array(cohort.features.columns, object), values.shape[1]
         self.edges_ = np.cumsum([0, *map(len, cohort.modalities.values())])
         self.n_gaps_ = int(np.isnan(values).sum())
-        X = np.ma.masked_invalid(_baselines(cohort, values))
+        baselines = _baselines(cohort, values)
+        self.n_subjects_, self.sizes_ = len(cohort), units.sizes(baselines)
+        ignored = rare_columns(baselines)
+        limited = self.standardize & ~ignored
+        self.limits_ = np.where(limited, extremes.limits(values), extremes.NO_LIMITS)
+        X = np.ma.masked_invalid(np.where(ignored, np.nan, baselines.clip(*self.limits_)))
         self.fill_, spread = X.mean(axis=0).filled(0), X.std(axis=0).filled(0)
         self.mean_ = self.fill_ * self.standardize
         self.scale_ = np.where(self.standardize & (spread > 1e-12 * np.abs(self.fill_)), spread, 1.0)
+        self.scale_[ignored] = np.inf  # so that the feature is 0 for everyone
         self.width_ = np.inf
         subjects = self.subjects(cohort)
         lengths = np.concatenate([subject.lengths for subject in subjects])
@@ -154,6 +164,9 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
         check_is_fitted(self)
+        names = self.feature_names_in_.tolist()
+        baselines = _baselines(require_cohort(cohort), require_columns(cohort.features, names))
+        units.require_same(self.sizes_, baselines, names, cohort.about.trust)
         with blas_threads(self.components_.size) as each:
             return np.array([solution.W for solution in self._solve(self.subjects(cohort), each, keep)])
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.base import clone
 
 from galenb.cohort import Cohort
 from galenb.gale.estimator import GALE, blas_threads
@@ -19,6 +20,7 @@ def path(model: GALE, train: Cohort, cohort: Cohort, settings: Sequence[Sequence
     array. They are solved in rising order, each W0 warm from those before it, so the other settings matter a little:
     refit the chosen one with `GALE.fit`. A subject whose local term has reached zero keeps their answer as γ1 rises.
     """
+    model = clone(model)  # the caller's may be fitted, and must stay as it is
     solved: dict[Gammas, np.ndarray] = {}
     blind: dict[tuple, np.ndarray] = {}  # by (W0, γ2, γ3): the vectors whose local term is zero, and NaN for the rest
     with blas_threads():

@@ -6,6 +6,11 @@ from pathlib import Path
 from galenb.cohort import Cohort
 
 
+def is_study(source: str) -> bool:
+    """Whether a notebook's `cohort` parameter names a study file, and not a cohort for `load`."""
+    return source.lower().endswith(".toml")
+
+
 def read_cohort(path: str | Path, alleles: Sequence[str] = ()) -> Cohort:
     """The cohort that a study file describes. A bad study raises one ValueError that lists all its problems.
 

@@ -1,4 +1,4 @@
-"""What ADNI's tables take for granted: visit codes, missing-value codes, names that changed, and repeated scans."""
+"""What ADNI's tables take for granted: visit codes, missing-value codes, and names that changed."""
 
 import re
 from typing import Any, ClassVar
@@ -6,9 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from galenb.io.cells import among, each, label_key, name_key, number
-from galenb.io.sheet import DATE, ICV, KEY, TIME, Sheet
-from galenb.times import month_of, to_years
+from galenb.datasets.regions import DEEP, ucsf_numbers
+from galenb.intake.cells import among, each, label_key, name_key
+from galenb.intake.columns import ICV
+from galenb.intake.times import month_of, to_years
+from galenb.io import adni_scans
+from galenb.io.sheet import Sheet
 
 SCORES = {
     "MMSE": [["MMSCORE"]],
@@ -21,12 +24,15 @@ SCORES = {
     "TRAILA": [["TRAASCOR"]],
     "TRAILB": [["TRABSCOR"]],
 }
-# UCSF numbers each right-hand structure 59 after the left-hand one.
-_DEEP = {"Hippocampus": 29, "Amygdala": 12, "Lateral-Ventricle": 37, "Inf-Lat-Vent": 30, "Cerebral-White-Matter": 20}
-_DEEP |= {"Cerebral-Cortex": 19, "Thalamus": 61, "Caudate": 16, "Putamen": 53, "Pallidum": 42, "Accumbens-area": 11}
-_CORTEX = {"entorhinal": 24, "fusiform": 26, "middletemporal": 40}
-UCSF = {f"{side}-{name}": f"ST{n + k}SV" for name, n in _DEEP.items() for side, k in (("Left", 0), ("Right", 59))}
-UCSF |= {f"{side}_{name}_volume": f"ST{n + k}CV" for name, n in _CORTEX.items() for side, k in (("lh", 0), ("rh", 59))}
+UCSF = {  # the volumes that take FreeSurfer's names
+    f"{side}-{name}": f"ST{number}SV"
+    for name in DEEP
+    for side, number in zip(("Left", "Right"), ucsf_numbers(name), strict=True)
+} | {
+    f"{side}_{name}_volume": f"ST{number}CV"
+    for name in ("entorhinal", "fusiform", "middletemporal")
+    for side, number in zip(("lh", "rh"), ucsf_numbers(name), strict=True)
+}
 MERGED = ("Ventricles", "Hippocampus", "Entorhinal", "Fusiform", "MidTemp", "WholeBrain")
 VOLUME = "|".join([r"st\d+[sc]v", *map(name_key, [*MERGED, *UCSF])])
 NOT_MRI = (
@@ -36,17 +42,14 @@ NOT_MRI = (
 NEVER_NEGATIVE = rf"({NOT_MRI}|{VOLUME}|st\d+\w\w|icv|etiv)(_bl)?"
 BOOKKEEPING = (
     r"r?id|ptid|site(id)?|viscode2?|phase|(col|orig)prot|.*date2?|update_stamp|.*version|fsver|loni[su]id|image(uid|type)"
-    r"|fldstreng|field_strength|status|.*qc|.*_bl|m|month|etiv|icv|st10cv"
+    r"|fldstreng|field_strength|status|.*qc|.*_bl|m|month|etiv|icv|st10cv|recno|basetp\d|source"
+    r"|dd_crf_version_label|language_code|has_qc_error"
 )
+GAP_CODES = [-1, -4]  # confirmed missing, and not collected
 BASELINE = ["bl", "m0", "m00", "scmri", "sc"]  # the earlier in this list is trusted first
 STAGES = {"NC": "cn nl nc smc", "MCI": "mci emci lmci", "AD": "ad dementia"}
 STAGE = {label: stage for stage, labels in STAGES.items() for label in labels.split()}
 CODED = dict.fromkeys(["diagnosis", "dxcurren"], ("1", "2", "3")) | {"dxchange": ("179", "248", "356")}
-
-
-def stage_of(label: object) -> object:
-    """NC, MCI or AD for any of ADNI's labels. "NL to MCI" is the stage reached."""
-    return STAGE.get(label_key(label).split(" to ")[-1], label)
 
 
 class ADNI(Sheet):
@@ -54,12 +57,14 @@ class ADNI(Sheet):
         **SCORES,
         **{name: [[code]] for name, code in UCSF.items()},
         "ADAS13": [["TOTAL13"], ["TOTALMOD"]],
-        "ICV": [["ST10CV"], ["ETIV"]],
+        "ICV": [["ST10CV"]],  # the VBM table's ETIV is another estimate, in litres
     }
     lenient = True
 
     def prepare(self) -> dict[str, Any]:
-        self.processed = bool(self.find("OVERALLQC", "RUNDATE"))  # a table of scans, and not of clinic visits
+        # A table of scans, and not of clinic visits. The VBM table has no quality ratings.
+        self.processed = bool(self.find("OVERALLQC", "RUNDATE") or (self.find("RECNO") and self.find("FLDSTRENG")))
+        self.reader.censored_by_format = ["*"]
         self.fills = not self.processed
         self.drop(among(self.codes(), ["f", "nv", "uns1"]), "failed screening, no visit or unscheduled (f, nv, uns1)")
         self.drop(among(self.column("OVERALLQC"), ["Fail"]), "failed quality control")
@@ -96,74 +101,72 @@ class ADNI(Sheet):
             return [known.get(name.upper(), name) for name in coded if name.upper() != "ST10CV"]
         return [name for name in names if not re.fullmatch(BOOKKEEPING, name_key(name))]
 
+    def copies_of_baseline(self) -> list[str]:
+        return [name for name in self.frame if name_key(name).endswith("_bl")]
+
     def volumes(self, features: list[str]) -> list[str]:
         vbm = self.processed and not self.find("ST29SV", "ST10CV")
         return [name for name in features if vbm or re.fullmatch(VOLUME, name_key(name))]
 
-    def parse(self, cells: pd.Series) -> pd.Series:
-        limits = each(cells, lambda cell: number(cell[1:], self.decimal) if str(cell)[0] in "<>" else None)
-        self.log.count("censored values, such as >1700, read as their limit", limits.count())
-        return super().parse(cells.where(limits.isna(), limits))
-
     def clear(self, table: pd.DataFrame) -> pd.DataFrame:
-        if self.spec.missing is not None and not self.spec.missing:
+        return adni_scans.without_failed_regions(self._without_gap_codes(table), self)
+
+    def _without_gap_codes(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.spec.missing == []:
             return table
-        coded = table.loc[:, np.fmin.reduce(table.to_numpy(), initial=0) < 0].isin([-1, -4])
+        coded = table.loc[:, np.fmin.reduce(table.to_numpy(), initial=0) < 0].isin(GAP_CODES)
         coded = coded.loc[:, coded.any()]
         sure = [name for name in coded if self.processed or re.fullmatch(NEVER_NEGATIVE, name_key(name))]
         for name in coded.columns.difference(sure):
-            if self.spec.missing is None and not (table[name][~coded[name]] < 0).any():
+            cells, signed = table[name][coded[name]], (table[name][~coded[name]] < 0).any()
+            if not (signed or self.reader.codes(name) or self.reader.trusts(name)):
                 self.log.problem(
-                    f"Column {name!r} has -1 or -4 at row {coded[name].idxmax()}, and no other negative value. Set "
-                    "missing = [-1, -4] if these are ADNI's codes for a gap, or missing = [] if they are values."
+                    f"{self.reader.quote(cells)}, and no other negative value. ADNI writes -1 and -4 for a gap. "
+                    f"{self.reader.if_gap(cells)} {self.reader.if_real(name)}"
                 )
-        return self.blank(table, coded[sure], "ADNI's -1 and -4")
+        return self.reader.blank(table, coded[sure], "ADNI's -1 and -4")
 
     def labels(self, name: str) -> pd.Series:
         cells = super().labels(name)
-        return cells.mask(among(cells, [-1, -4]))
+        return cells.mask(among(cells, GAP_CODES))
 
     def diagnoses(self, name: str) -> pd.Series:
         if name_key(name) == "dx" and not self.find(name) and self.find(*CODED):
             phases = [self.diagnoses(column) for column in CODED if self.find(column)]
-            return pd.concat(phases, axis=1).bfill(axis=1).iloc[:, 0]
+            return pd.concat(phases, axis=1).bfill(axis=1).iloc[:, 0].rename(name)
         cells = self.labels(name)
         if name_key(name) in CODED:
             stages = {code: stage for stage, codes in zip(STAGES, CODED[name_key(name)], strict=True) for code in codes}
             return each(cells, lambda code: stages.get(label_key(code), code))
         return cells.where(self.codes().isin(BASELINE)) if name_key(name) == "dx_bl" else cells
 
-    def years(self, name: str) -> tuple[np.ndarray, bool]:
+    def stage(self, label: object) -> object:
+        """NC, MCI or AD for any of ADNI's labels. "NL to MCI" is the stage reached."""
+        return STAGE.get(label_key(label).split(" to ")[-1], label)
+
+    def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
         if name_key(name) in ("examdate", "visdate"):
-            return to_years(self.column(name).mask(among(self.column(name), [-1, -4])), "days", self.spec.date_order)
-        if name_key(name) not in ("viscode", "viscode2") or self.is_numeric(name):
-            return super().years(name)
+            return self.dates(name), True
+        if name_key(name) == "m":
+            return self.reader.years(self.column(name), subjects, "months")
+        is_code = name_key(name) in ("viscode", "viscode2") and not self.codes().dropna().str.isdigit().all()
+        if self.spec.times or not is_code:
+            return super().years(name, subjects)
         return each(self.codes(), lambda code: 0 if code in BASELINE else month_of(code)).to_numpy(float) / 12, False
+
+    def dates(self, name: str) -> np.ndarray:
+        cells = self.column(name)
+        return to_years(cells.mask(among(cells, GAP_CODES)), "days", self.spec.date_order)[0]
 
     def rank(self, rows: pd.DataFrame, features: list[str]) -> tuple[pd.DataFrame, pd.Series]:
         if not self.spec.mixed_scanners:
-            rows = self._one_scanner(rows, [name for name in features if not re.fullmatch(NOT_MRI, name_key(name))])
-        merit = [each(self.codes(), lambda code: BASELINE.index(code) if code in BASELINE else 0)]
-        if self.processed:
-            quality = each(self.column("OVERALLQC"), lambda qc: {"pass": 0, "partial": 1}.get(label_key(qc), 2))
-            run = to_years(self.column("RUNDATE"), "days", self.spec.date_order)[0]
-            merit = [quality, pd.Series(-run, quality.index), -self.parse(self.column("IMAGEUID")), *merit]
+            imaging = [name for name in features if not re.fullmatch(NOT_MRI, name_key(name))]
+            other = adni_scans.other_scanners(rows, imaging, self)
+            if self.processed:
+                rows = rows.drop(index=other)
+            else:
+                rows.loc[other, [*imaging, *rows.columns.intersection([ICV])]] = np.nan
+        merit = adni_scans.merits(self) if self.processed else []
+        merit.append(each(self.codes(), lambda code: BASELINE.index(code) if code in BASELINE else 0))
         merits = pd.concat(merit, axis=1, ignore_index=True).astype(float).fillna(np.inf).loc[rows.index]
         return rows, merits.groupby(list(merits)).ngroup()
-
-    def _one_scanner(self, rows: pd.DataFrame, imaging: list[str]) -> pd.DataFrame:
-        """Keep each subject's scans of one field strength and FreeSurfer version: the commonest, then the earliest."""
-        if not self.find("FLDSTRENG", "FIELD_STRENGTH", "FSVERSION", "FSVER"):
-            return rows
-        field = each(self.column("FLDSTRENG", "FIELD_STRENGTH"), lambda tesla: label_key(tesla).split("t")[0].strip())
-        scans = rows[[KEY, TIME, DATE]].assign(field=field, version=each(self.column("FSVERSION", "FSVER"), label_key))
-        scans = scans[rows[imaging].notna().any(axis=1)].dropna(subset=["field", "version"], how="all")
-        kinds = scans.fillna({"field": "", "version": ""}).groupby([KEY, "field", "version"])
-        scans = scans.assign(kind=kinds.ngroup(), n=-kinds[TIME].transform("nunique"))
-        best = scans.sort_values(["n", TIME, "kind"]).groupby(KEY)["kind"].transform("first")
-        other = scans.index[scans["kind"] != best.loc[scans.index]]
-        self.log.count("scans set aside: another field strength or FreeSurfer version than the subject's", len(other))
-        if self.processed:
-            return rows.drop(index=other)
-        rows.loc[other, [*imaging, *rows.columns.intersection([ICV])]] = np.nan
-        return rows

@@ -1,4 +1,4 @@
-"""From a study file to a Cohort: read each table, join them, apply the study's selection and fill in `About`."""
+"""From a study file to a Cohort: read each table, join them, apply the study's selection and check what is left."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,25 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from galenb.about import About
 from galenb.cohort import Cohort
 from galenb.datasets import anatomy
-from galenb.errors import nearest
-from galenb.io import adni
-from galenb.io.cells import matching, name_key, one_spelling
-from galenb.io.join import join
+from galenb.intake import checks
+from galenb.intake.cells import name_key
+from galenb.intake.columns import TIME
+from galenb.intake.log import WHOLE, Log
+from galenb.intake.patterns import among_features
+from galenb.intake.times import years_of
+from galenb.intake.visits import Roles, arrange
+from galenb.io import adni, join
 from galenb.io.masks import FILES, compare_masks
-from galenb.io.sheet import DIAGNOSIS, ICV, KEY, SUBJECT, TIME
-from galenb.io.study import Log, Study, read_study
+from galenb.io.sheet import KEY
+from galenb.io.study import Study, read_study
 from galenb.io.table import Part, read_part
 from galenb.shapes import SHAPES
-from galenb.times import month_of
-
-RANGES = {
-    name_key(spelling): anatomy.SCORES[name][2]
-    for name, ways in adni.SCORES.items()
-    for spelling in [name, *(way[0] for way in ways if len(way) == 1)]
-} | {"adas13": (0, 85), "moca": (0, 30), "cdrsb": (0, 18), "faq": (0, 30)}
-USUAL_CODES = (-1, -4, -9, -99, -999, -9999, 88, 99, 888, 999, 9999)
 
 
 def assemble(path: Path, alleles: Sequence[str]) -> Cohort:
@@ -37,84 +34,65 @@ def assemble(path: Path, alleles: Sequence[str]) -> Cohort:
             parts.append(read_part(spec, study, path.parent, alleles, own))
     if len(parts) < max(len(study.tables), 1):
         log.settle()
+    roles = _roles(parts, log)
+    about = _about(study, study.name or path.stem, parts, roles, log)
+    log.settle()
+
+    whole = log.of(WHOLE)
+    with log.catching():
+        visits, dated, places = join.place(parts)
+        visits = _select(visits, dated, parts, study, whole)
+        places = [rows[visits.index] for rows in places]
+        for part, rows in zip(parts, places, strict=True):
+            _check_kept_rows(part, part.rows.index[np.unique(rows[rows >= 0])], about)
+        table = join.combine(visits, parts, places, about.volumes)
+    log.settle()
+    for part in [part for part in parts if FILES[0] in part.rows][:1]:
+        table = pd.concat([table, compare_masks(table, part.spec.labels, part.log)], axis=1)
+    whole.count("subjects", table[KEY].nunique())
+    whole.count("visits", len(table))
+    return Cohort(**arrange(table, roles, about, whole))
+
+
+def _roles(parts: list[Part], log: Log) -> Roles:
+    """Every table's columns in each role. A column that is in two tables is one measure."""
     modalities: dict[str, list[str]] = {}
     for name, columns in (item for part in parts for item in part.modalities.items() if item[1]):
         modalities[name] = list(dict.fromkeys([*modalities.get(name, []), *columns]))
-    features = [column for columns in modalities.values() for column in columns]
-    scores = list(dict.fromkeys(name for part in parts for name in part.scores))
-    covariates = list(dict.fromkeys(name for part in parts for name in part.spec.covariates))
-    if not features and not log.problems:
+    if not modalities and not log.problems:
         log.problem("No table gives features. Name some under [tables.modalities], or set `modality`.")
-    for name in study.ranges.keys() - set(scores):
-        log.problem(f"`ranges` names {name!r}, which is not a score.{nearest(name, scores)}")
+    return Roles(
+        modalities,
+        scores=list(dict.fromkeys(name for part in parts for name in part.scores)),
+        covariates=list(dict.fromkeys(name for part in parts for name in part.covariates)),
+        shapes=SHAPES if any(FILES[0] in part.rows for part in parts) else (),
+    )
+
+
+def _about(study: Study, name: str, parts: list[Part], roles: Roles, log: Log) -> About:
     for code in study.visits:
-        if np.isnan(month_of(code)):
+        if np.isnan(years_of(code)):
             log.problem(f"`visits` takes codes such as bl and m06, not {code!r}.")
-    volumes = [name for part in parts for name in part.volumes]
-    if study.volumes is not None:
-        volumes = _among(study.volumes, features, "volumes", log)
-    structures = _structures(study, features, log)
-    ranges = _ranges(parts) | study.ranges
-    log.settle()
-
-    with log.catching():
-        table = _select(*join(parts), parts, study, log.of("joined"))
-    log.settle()
-    for name in [DIAGNOSIS] * (DIAGNOSIS in table and not study.stages) + covariates:
-        if not pd.api.types.is_numeric_dtype(table[name]):
-            table[name] = one_spelling(table[name])
-    for part in [part for part in parts if FILES[0] in part.rows][:1]:
-        table = pd.concat([table, compare_masks(table, part.spec.labels, part.log)], axis=1)
-    log.of("joined").count("subjects", table[KEY].nunique())
-    log.of("joined").count("visits", len(table))
-    changing = {name for part in parts if not part.once for name in part.modalities}
-    sources = list(dict.fromkeys(source for source, _, _ in log.intake))
-    with log.catching():
-        cohort = Cohort.from_frame(
-            table,
-            subject=SUBJECT,
-            time=TIME,
-            modalities=modalities,
-            scores=scores,
-            diagnosis=DIAGNOSIS if DIAGNOSIS in table else None,
-            covariates=covariates,
-            icv=ICV if ICV in table else None,
-            shapes=SHAPES if FILES[0] in table else (),
-            name=study.name or path.stem,
-            simulated=study.simulated,
-            credit=study.credit,
-            stages=tuple(study.stages),
-            static=[name for name in modalities if name not in changing],
-            volumes=list(dict.fromkeys(volumes)),
-            ranges={name: ranges[name] for name in scores if name in ranges},
-            structures=structures,
-            min_follow_ups=study.min_follow_ups,
-            intake=tuple(sorted(log.intake, key=lambda line: (line[0] == "joined", sources.index(line[0])))),
-        )
-    log.settle()
-    return cohort
-
-
-def _select(table: pd.DataFrame, dated: bool, parts: list[Part], study: Study, log: Log) -> pd.DataFrame:
+    timed = {name for part in parts if not part.once for name in part.modalities}
+    timeless = [name for name in roles.modalities if name not in timed]
+    volumes = [name for part in parts for name in part.volumes] if study.volumes is None else study.volumes
+    trust: list[str] = []
     for part in parts:
-        if part.spec.required and (absent := ~table[KEY].isin(part.rows[KEY])).any():
-            log.count(f"subjects dropped: not in {part.log.source}", table[KEY][absent].nunique())
-            table = table[~absent]
-    if study.visits:
-        if dated:
-            raise ValueError("`visits` selects by visit code, and this study's times are dates.")
-        listed = (table[TIME] * 12).round(3).isin([month_of(code) for code in study.visits])
-        log.count("visits dropped: not among `visits`", (~listed).sum())
-        log.count("subjects dropped: no visit among `visits`", table[KEY].nunique() - table[KEY][listed].nunique())
-        table = table[listed]
-    return table
-
-
-def _among(patterns: list[str], features: list[str], key: str, log: Log) -> list[str]:
-    found = {pattern: matching(pattern, features) for pattern in patterns}
-    for pattern in (pattern for pattern in found if not found[pattern]):
-        log.problem(f"`{key}` names {pattern!r}, which is no feature.{nearest(pattern, features)}")
-    return [name for names in found.values() for name in names]
+        single = {role: getattr(part.spec, role) for role in ("subject", "time", "diagnosis", "icv")}
+        trust += part.reader.trusted([*part.features, *part.scores, *part.covariates], single)
+    return About(
+        name=name,
+        simulated=study.simulated,
+        credit=study.credit,
+        stages=tuple(study.stages),
+        static=tuple(dict.fromkeys([*timeless, *study.static])),
+        volumes=among_features(volumes, roles.features, "volumes", log),
+        ranges=checks.score_ranges(roles.scores, study.ranges, log),
+        structures=_structures(study, roles.features, log),
+        trust=tuple(dict.fromkeys(trust)),
+        palindromic=tuple(name for part in parts for name in part.palindromic),
+        min_follow_ups=study.min_follow_ups,
+    )
 
 
 def _structures(study: Study, features: list[str], log: Log) -> dict[str, tuple[str, ...]]:
@@ -128,23 +106,34 @@ def _structures(study: Study, features: list[str], log: Log) -> dict[str, tuple[
     for name, patterns in study.structures.items():
         if name not in anatomy.STRUCTURES:
             log.problem(f"`structures` has {name!r}; the structures are {list(anatomy.STRUCTURES)}.")
-        structures[name] = tuple(_among(patterns, features, "structures", log))
+        structures[name] = among_features(patterns, features, "structures", log)
     return structures
 
 
-def _ranges(parts: list[Part]) -> dict[str, tuple[float, float]]:
-    """The limits of scores with well-known names, where the values bear them out."""
-    ranges, unlike = {}, set()
-    for part, name in [(one, name) for one in parts for name in one.scores]:
-        if name in part.rows and name_key(name) in RANGES:
-            ranges[name] = low, high = RANGES[name_key(name)]
-            outside = part.rows[name][(part.rows[name] < low) | (part.rows[name] > high)]
-            if len(outside) and outside.isin(USUAL_CODES).all():
-                part.log.problem(
-                    f"{name!r} runs from {low} to {high}, but is {outside.iloc[0]:g} at row {outside.index[0]}. If "
-                    f"that marks a gap, set missing = [{outside.iloc[0]:g}]."
-                )
-            elif len(outside):
-                part.log.count(f"values of {name} outside {low} to {high}: kept, with no limits assumed", len(outside))
-                unlike.add(name)
-    return {name: limits for name, limits in ranges.items() if name not in unlike}
+def _select(visits: pd.DataFrame, dated: bool, parts: list[Part], study: Study, log: Log) -> pd.DataFrame:
+    """The visits that `required` and `visits` leave in the study."""
+    for part in parts:
+        if part.spec.required and (absent := ~visits[KEY].isin(part.rows[KEY])).any():
+            log.count(f"subjects dropped: not in {part.log.source}", visits[KEY][absent].nunique())
+            visits = visits[~absent]
+    if study.visits:
+        if dated:
+            raise ValueError("`visits` selects by visit code, and this study's times are dates.")
+        listed = visits[TIME].round(4).isin(np.round([years_of(code) for code in study.visits], 4))
+        log.count("visits dropped: not among `visits`", (~listed).sum())
+        log.count("subjects dropped: no visit among `visits`", visits[KEY].nunique() - visits[KEY][listed].nunique())
+        visits = visits[listed]
+    if visits.empty:
+        raise ValueError("No visit is left after `required` and `visits`.")
+    return visits
+
+
+def _check_kept_rows(part: Part, kept: pd.Index, about: About) -> None:
+    """Check the values of the rows that reach the cohort. What the study leaves out cannot stop it."""
+    for row in kept.intersection(list(part.repeats.clashes)):
+        part.log.problem(part.repeats.clashes[row])
+    fillers = [other for row in kept.intersection(list(part.repeats.fillers)) for other in part.repeats.fillers[row]]
+    used = part.numbers.index.isin([*kept, *fillers])
+    numbers, as_typed = (table if used.all() else table[used] for table in (part.numbers, part.as_typed))
+    volumes = {*about.volumes, *filter(None, [part.spec.icv])}
+    checks.check_values(numbers, part.reader, part.scores, volumes, about.ranges, as_typed)

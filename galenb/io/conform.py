@@ -6,24 +6,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from galenb import units
 from galenb.cohort import Cohort
 from galenb.errors import nearest
-from galenb.io.cells import label_key, name_key
+from galenb.intake.cells import each, fits, label_key, name_key, text
+from galenb.privacy import FEWEST_SUBJECTS, common_labels
 
-FACTOR = 5  # a column this many times larger or smaller, and far outside its old spread, is in other units
-FEWEST = 5  # subjects behind any figure or category that is kept
+# `conform` meets a whole study once, so it can ask sooner than an estimator. A marker with little spread, such as a
+# brain volume, shows even a small change of unit. A score may differ that much because the subjects are sicker.
+ANY_COLUMN = units.Margin(factor=5, deviations=1, subjects=1)
+MARKERS = units.Margin(factor=1.5, deviations=3, subjects=10)
+STRAND_ERRORS = 4  # standard errors by which an allele's count must differ from training's
+LEAST_STRAND_GAP = 0.4  # and by this much, in alleles per subject, since populations differ too
 
 
 def describe(cohort: Cohort) -> dict[str, Any]:
     """A cohort's columns and their orders of magnitude, to save beside its models."""
-    categories = cohort.covariates.select_dtypes(exclude=["number", "bool"])
+    categories = cohort.covariates.select_dtypes(exclude="number")
+    table = _per_subject(cohort)
+    sizes = pd.DataFrame(units.sizes(table.to_numpy()), columns=table.columns).dropna(axis=1)
+    alleles = table[table.columns.intersection(cohort.about.palindromic)]
     return {
         "modalities": dict(cohort.modalities),
         "scores": list(cohort.scores),
         "covariates": list(cohort.covariates),
-        "categories": {name: _common(labels, cohort) for name, labels in categories.items()},
+        "categories": {name: common_labels(labels, cohort.owner) for name, labels in categories.items()},
         "volumes": cohort.about.volumes,
-        "sizes": {name: (mean, spread) for name, mean, spread, n in _sizes(cohort).itertuples() if n >= FEWEST},
+        "sizes": {name: tuple(size) for name, size in sizes.items()},
+        "alleles": {name: (c.mean(), c.sem()) for name, c in alleles.items() if c.count() >= FEWEST_SUBJECTS},
     }
 
 
@@ -39,39 +49,58 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
             hint = nearest(absent[0], set(table).difference(found.values()))
             problems.append(f"It lacks {len(absent)} of the {part}: {absent[:20]}.{hint}")
         tables[part] = table.reindex(columns=[found[name] or name for name in names]).set_axis(names, axis=1)
+    trusted = cohort.about.trust
     for name, usual in training["categories"].items():
         labels, known = tables["covariates"][name], {label_key(label): label for label in usual}
-        if known and labels.notna().any() and not labels.map(label_key).isin(list(known)).any():
+        keys = each(labels, label_key).dropna()
+        if known and len(keys) and not keys.isin(list(known)).any() and not any(fits(t, name) for t in trusted):
             problems.append(f"{name!r} has none of the categories {usual[:10]} that it had in training.")
-        respelt = {label: known.get(label_key(label), label) for label in labels.dropna().unique()}
-        tables["covariates"][name] = labels.map(respelt).astype(object)
+        tables["covariates"][name] = keys.map(known).fillna(each(labels, text)).reindex(labels.index).astype(object)
     about = replace(cohort.about, volumes=training["volumes"])
     cohort = replace(cohort, **tables, modalities=training["modalities"], about=about)
 
-    sizes = _sizes(cohort).to_dict("index")
-    if "the ICV" in training["sizes"] and training["volumes"] and np.isnan(cohort.icv).all():
+    if units.ICV in training["sizes"] and training["volumes"] and np.isnan(cohort.icv).all():
         problems.append("It has no `icv`, which the volumes were adjusted for.")
-    for name, (mean, spread) in training["sizes"].items():
-        if name in sizes and sizes[name]["n"]:
-            shift = sizes[name]["mean"] - mean
-            if abs(shift) > max(np.log10(FACTOR), spread * (1 + 4 / np.sqrt(sizes[name]["n"]))):
-                problems.append(
-                    f"{name!r} is about {10**shift:.2g} times its size in training: other units? See `scale`."
-                )
+    table = _per_subject(cohort)
+    problems += _other_units(table, training["sizes"], features, trusted)
+    problems += _other_strands(table, training["alleles"], trusted)
     if problems:
-        more = [f"And {len(problems) - 20} more."] * (len(problems) > 20)
-        raise ValueError("\n- ".join(["The saved models do not fit this study:", *problems[:20], *more]))
+        units.refuse("The saved models do not fit this study:", problems)
     return cohort
 
 
-def _common(labels: pd.Series, cohort: Cohort) -> list[str]:
-    subjects = pd.Series(cohort.owner).groupby(labels.dropna().astype(str)).nunique()
-    return subjects.index[subjects >= FEWEST].tolist()
-
-
-def _sizes(cohort: Cohort) -> pd.DataFrame:
-    """The mean and deviation over subjects of log10 |value|. Zeros say nothing of a unit, and are left out."""
+def _per_subject(cohort: Cohort) -> pd.DataFrame:
+    """Each subject's first known value of every quantity, and their time between visits."""
     table = pd.concat([cohort.features, cohort.scores, cohort.covariates.select_dtypes("number")], axis=1)
-    table = table.loc[:, ~table.columns.duplicated()].astype(float).assign(**{"the ICV": cohort.icv}).abs()
-    logs = np.log10(table.where(table > 0)).groupby(cohort.owner).first()
-    return pd.DataFrame({"mean": logs.mean(), "spread": logs.std(), "n": logs.count()})
+    table = table.loc[:, ~table.columns.duplicated()].astype(float)
+    others = {units.ICV: cohort.earliest(cohort.icv)[0], units.TIME: cohort.usual_wait()}
+    return pd.concat([cohort.earliest(table), pd.DataFrame(others)], axis=1)
+
+
+def _other_units(table: pd.DataFrame, sizes: dict[str, tuple], features: list[str], trusted: tuple) -> list[str]:
+    found: dict[str, str] = {}
+    waits = table[units.TIME][table[units.TIME] > 0]
+    if len(waits) < units.ABSURD.subjects and waits.max() <= 1:  # a few patients may well have come back within weeks
+        table = table.drop(columns=units.TIME)
+    for margin, columns in ((ANY_COLUMN, table.columns), (MARKERS, [*features, units.ICV])):
+        names = [name for name in columns if name in sizes]
+        trained = np.reshape([sizes[name] for name in names], (-1, 2)).T
+        found |= units.mismatches(trained, table[names].to_numpy(), names, trusted, margin)
+    return list(found.values())
+
+
+def _other_strands(table: pd.DataFrame, alleles: dict[str, tuple], trusted: tuple) -> list[str]:
+    """Called on the other strand, an A/T or C/G SNP keeps its name, and a count c becomes 2 - c."""
+    problems = []
+    for name, (before, error) in alleles.items():
+        counts = table[name].dropna()
+        if counts.empty or any(fits(pattern, name) for pattern in trusted):
+            continue
+        gap, mirrored = abs(counts.mean() - before), abs(2 - counts.mean() - before)
+        by_chance = STRAND_ERRORS * np.sqrt(error**2 + before * (1 - before / 2) / len(counts))
+        if gap > max(by_chance, LEAST_STRAND_GAP, 2 * mirrored) and len(counts) >= FEWEST_SUBJECTS:
+            problems.append(
+                f"{name!r} has the frequency {counts.mean() / 2:.2f}, and had {before / 2:.2f} in training, as if it "
+                "were called on the other strand. Turn it with plink --flip."
+            )
+    return problems

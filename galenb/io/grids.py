@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from galenb.errors import nearest
-from galenb.io.cells import GAPS, each, name_key, number, text
+from galenb.intake.cells import GAPS, each, name_key, number, text, tidy
 from galenb.io.study import Table
 
 MAX_BYTES, MAX_XLSX_BYTES = 10**9, 3 * 10**8  # a workbook counts unzipped
@@ -21,7 +21,9 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 10**6, 20_000, 10**8
 WORD = re.compile(r"[\W\d]{0,20}[^\W\d]")
 MAX_LINE = 2 * 10**6
 HEAD = 30  # the header is among this many first rows
+ROW = " (row)"
 ID_COLUMNS = ("RID", "PTID", "participant_id", "session_id", "names")
+ENCODINGS = 'Save it as UTF-8, or name its encoding, as in encoding = "windows-1252" or encoding = "utf-16".'
 
 
 def check_size(rows: int, columns: int, cells: int = MAX_CELLS) -> None:
@@ -33,7 +35,10 @@ def check_size(rows: int, columns: int, cells: int = MAX_CELLS) -> None:
 
 
 def read_grid(path: Path, spec: Table) -> pd.DataFrame:
-    """The table in a file or BIDS folder. `attrs["decimal"]` is its decimal mark, where that is known."""
+    """The table in a file or BIDS folder.
+
+    `attrs["decimal"]` is its decimal mark, where that is known, and `attrs["origins"]` is as in `Reader`.
+    """
     if path.is_dir() or (path.name == "participants.tsv" and any(path.parent.glob("sub-*/sub-*_sessions.tsv"))):
         return _bids(path if path.is_dir() else path.parent, spec)
     return _file(path, spec)
@@ -48,9 +53,12 @@ def _file(path: Path, spec: Table) -> pd.DataFrame:
     words += [old for old, new in spec.rename.items() if name_key(new) in map(name_key, words)]
     named = [*words, spec.time, spec.diagnosis, *spec.scores, *(c for cs in spec.modalities.values() for c in cs)]
     read = _workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited
-    frame, header, decimal = read(path, spec, {name_key(name) for name in named if name}, set(map(name_key, words)))
+    try:
+        frame, header, decimal = read(path, spec, {name_key(n) for n in named if n}, set(map(name_key, words)))
+    except UnicodeError:
+        raise ValueError(f"The file is not {spec.encoding or 'UTF-8'} text. {ENCODINGS}") from None
     for i in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[i] = each(frame[i], _tidy)
+        frame[i] = each(frame[i], tidy)
     frame.columns = pd.Index([text(name) for name in header], dtype=object)
     if frame.shape[1] and frame.iloc[:, 0].isna().any():
         frame = frame[frame.notna().any(axis=1)]
@@ -60,10 +68,6 @@ def _file(path: Path, spec: Table) -> pd.DataFrame:
     return frame
 
 
-def _tidy(cell: object) -> object:
-    return (None if cell.strip() in GAPS else cell.strip()) if isinstance(cell, str) else cell
-
-
 def _header(rows: Sequence[Sequence[Any]], named: Collection[str]) -> tuple[tuple[int, int], int]:
     """How much the likeliest row looks like the header, and its position."""
     words = [[cell for cell in row if isinstance(cell, str) and WORD.match(cell)] for row in rows]
@@ -71,18 +75,24 @@ def _header(rows: Sequence[Sequence[Any]], named: Collection[str]) -> tuple[tupl
     return max(marks), marks.index(max(marks))
 
 
-def _decimal(rows: Sequence[Sequence[Any]]) -> str | None:
-    """A comma, if some cell such as 12,5 can be read in no other way and none such as 12.5 says otherwise."""
-    cells = [cell for row in rows for cell in row if isinstance(cell, str) and re.search(r"\d[.,]\d", cell)]
+def _decimal(header: Sequence[Any], rows: Sequence[Sequence[Any]], spec: Table) -> str | None:
+    """A comma, if some cell such as 12,5 can be read in no other way and none such as 12.5 says otherwise.
+
+    A column that the study does not read has no say.
+    """
+    read = [spec.may_read(name) for name in header]
+    cells = [cell for row in rows for cell, counts in zip(row, read, strict=False) if counts]
+    cells = [cell for cell in cells if isinstance(cell, str) and re.search(r"\d[.,]\d", cell)]
     readings = {(number(cell, ",") is None, number(cell, ".") is None) for cell in cells}
     return "," if (False, True) in readings and (True, False) not in readings else None
 
 
 def _delimited(path: Path, spec: Table, named: set[str], words: set[str]) -> tuple[pd.DataFrame, list, str | None]:
-    with path.open(encoding="utf-8-sig") as file:
+    encoding = spec.encoding or "utf-8-sig"
+    with path.open(encoding=encoding) as file:
         lines = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEAD))
         if "\0" in "".join(lines):
-            raise ValueError('The file is not plain text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
+            raise ValueError(f"The file is not plain text. {ENCODINGS}")
         check_size(1, max((line.count(mark) + 1 for line in lines for mark in ",\t;"), default=0))
         if max(map(len, lines), default=0) == MAX_LINE:
             raise ValueError(f"Too large: a row has {MAX_LINE:,} characters or more.")
@@ -92,11 +102,13 @@ def _delimited(path: Path, spec: Table, named: set[str], words: set[str]) -> tup
         except csv.Error as error:
             raise ValueError(f"Not a table that can be read: {error}.") from None
         headers = {mark: _header(rows, named) for mark, rows in splits.items()}
-        mark = max(headers, key=lambda mark: headers[mark][0])
+        mark = max(headers, key=lambda mark: (headers[mark][0], len(splits[mark][headers[mark][1]]) if lines else 0))
         likeness, top = headers[mark]
         if not any(likeness):
             raise ValueError("The file is empty, or has no header row.")
-        header, row, fields, quotes = splits[mark][top], 0, 0, 0
+        header, body = [name.lstrip("\ufeff") for name in splits[mark][top]], splits[mark][top + 1 :]
+        header = _with_row_names(header, body, top, spec)
+        row, fields, quotes = 0, 0, 0
         file.seek(0)
         for line in file:  # pandas would pad a short row in silence, and run out of memory on a huge table
             fields, quotes = fields + line.count(mark), quotes + (line.count('"') if '"' in line else 0)
@@ -106,12 +118,12 @@ def _delimited(path: Path, spec: Table, named: set[str], words: set[str]) -> tup
                     raise ValueError(f"Row {row} has {fields + 1} fields, and the header has {len(header)}.")
                 check_size(row - top - 1, len(header))
                 fields = 0
-    decimal = spec.decimal or (_decimal(splits[mark][top + 1 :]) if mark != "," else None)
+    decimal = spec.decimal or (_decimal(header, body, spec) if mark != "," else None)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
             path,
             sep=mark,
-            encoding="utf-8-sig",
+            encoding=encoding,
             skiprows=top + 1,
             header=None,
             names=range(len(header) + 1),
@@ -127,6 +139,21 @@ def _delimited(path: Path, spec: Table, named: set[str], words: set[str]) -> tup
         row = extra.argmax() + top + 2
         raise ValueError(f"Row {row} has more fields than the header. Put quotes round any cell with {mark!r} in it.")
     return frame.set_axis(frame.index + top + 2), header, decimal
+
+
+def _with_row_names(header: list[str], body: list[list[str]], top: int, spec: Table) -> list[str]:
+    """R's write.table starts each row with a name that has no header, which would shift every column by one."""
+    if spec.row_names:
+        return ["", *header]
+    rows = [row for row in body if any(row)]
+    one_more = rows and all(len(row) == len(header) + 1 for row in rows)
+    if spec.row_names is None and one_more and len({row[0] for row in rows}) == len(rows):  # R's names never repeat
+        raise ValueError(
+            f"Every row from row {top + 2} has one more field than the header. If the first, such as "
+            f"{rows[0][0][:40]!r}, is R's row names, set row_names = true. If each row just ends in a separator, set "
+            "row_names = false. If a cell holds the separator, put quotes round it."
+        )
+    return header
 
 
 def _workbook(path: Path, spec: Table, named: set[str], words: set[str]) -> tuple[pd.DataFrame, list, str | None]:
@@ -156,7 +183,7 @@ def _workbook(path: Path, spec: Table, named: set[str], words: set[str]) -> tupl
             rows[int(row) - 1][_column(letters) - 1] = fault
     body = [[None if cell == "" else cell for cell in row] for row in rows[top + 1 :]]
     frame = pd.DataFrame(body, range(top + 2, len(rows) + 1), range(len(rows[top])))
-    return frame, rows[top], spec.decimal or _decimal(body[:HEAD])
+    return frame, rows[top], spec.decimal or _decimal(rows[top], body[:HEAD], spec)
 
 
 def _faults(path: Path) -> dict[str, list[tuple[str, str, str]]]:
@@ -182,7 +209,7 @@ def _column(letters: str) -> int:
 
 
 def _bids(folder: Path, spec: Table) -> pd.DataFrame:
-    """Every subject's sessions, with the columns of participants.tsv that they lack."""
+    """Every subject's sessions, with participants.tsv's value for any column that the subject's own file lacks."""
     people, sessions = _file(folder / "participants.tsv", spec), []
     for path in sorted(folder.glob("sub-*/sub-*_sessions.tsv")):
         try:
@@ -195,6 +222,14 @@ def _bids(folder: Path, spec: Table) -> pd.DataFrame:
     if "participant_id" not in people or people["participant_id"].duplicated().any():
         raise ValueError("participants.tsv needs the column participant_id, with each id once.")
     visits = pd.concat(sessions)
-    own = people.drop(columns=[name for name in people if name in visits and name != "participant_id"])
-    unseen = own[~own["participant_id"].isin(visits["participant_id"])]
-    return pd.concat([visits.join(own.set_index("participant_id"), on="participant_id"), unseen])
+    ids, origins = visits["participant_id"], {}
+    by_id = people.assign(**{ROW: [f"{row} of participants.tsv" for row in people.index]}).set_index("participant_id")
+    theirs = by_id.reindex(ids).set_axis(visits.index)
+    for name in theirs.columns.drop(ROW):
+        own = visits[name] if name in visits else pd.Series(None, visits.index, dtype=object)
+        lacking = own.notna().groupby(ids).transform("sum") == 0
+        visits[name] = own.astype(object).mask(lacking, theirs[name]).infer_objects()
+        origins[name] = theirs[ROW][lacking].dropna().to_dict()
+    table = pd.concat([visits, people[~people["participant_id"].isin(ids)]])
+    table.attrs = {"origins": origins}
+    return table

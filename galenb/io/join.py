@@ -1,38 +1,43 @@
 """Joining tables by subject and visit: on equal times, on a visit's label, or on the nearest date."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
-from galenb.io.cells import each, label_key
+from galenb.intake.cells import each, label_key
+from galenb.intake.columns import ICV, SUBJECT, TIME
+from galenb.intake.odd import SLIP_APART
+from galenb.intake.times import PER_YEAR
 from galenb.io.grids import check_size
 from galenb.io.masks import FILES
-from galenb.io.sheet import DATE, HEAD, KEY, SUBJECT, TIME, VISIT
+from galenb.io.sheet import DATE, HEAD, KEY, VISIT
 from galenb.io.table import Part
-from galenb.times import PER_YEAR
 
 NEAR_DAYS = 30  # two tables' times this close are probably one visit, and the study file must say
 UNCODED_DAYS = 90  # how far from a known visit an ADNI row with a code such as v06 may lie
 
 
-def join(parts: list[Part]) -> tuple[pd.DataFrame, bool]:
-    """One row per visit, with every table's measures; and whether its times are dates."""
+def place(parts: list[Part]) -> tuple[pd.DataFrame, bool, list[np.ndarray]]:
+    """Every visit; whether their times are dates; and for each table, its row at each visit, or -1."""
     timed = sorted((part for part in parts if not part.once), key=lambda part: (not part.spec.time, _has_masks(part)))
     visits = (timed or parts)[0].rows[HEAD][:0]
     if not timed:
         visits = (
             pd.concat([part.rows[HEAD] for part in parts]).drop_duplicates(KEY, ignore_index=True).fillna({TIME: 0})
         )
-    dated, places = bool(timed) and timed[0].dated, {}
-    for part in [*timed, *(part for part in parts if part.once)]:
+    dated, visit_of_row = bool(timed) and timed[0].dated, {}
+    in_order = [*timed, *(part for part in parts if part.once)]
+    for k, part in enumerate(in_order):
         with part.log.catching():
-            _check_ids(part, visits if timed else parts[0].rows)
+            _check_ids(part, in_order[:k])
             if not part.once:
-                visits, places[id(part)] = _place(part, visits, dated)
+                visits, visit_of_row[id(part)] = _place(part, visits, dated)
     parts[0].log.settle()
     check_size(len(visits), len({name for part in parts for name in part.rows} - set(HEAD)))
-    table = visits.assign(**{SUBJECT: visits.groupby(KEY)[SUBJECT].transform("first")})
+
+    places = []
     for part in parts:
-        values = part.rows.drop(columns=HEAD)
         if part.once:
             known = part.rows[KEY].isin(visits[KEY])
             part.log.count("rows dropped: a subject with no visit in the other tables", (~known).sum())
@@ -40,25 +45,46 @@ def join(parts: list[Part]) -> tuple[pd.DataFrame, bool]:
             rows = pd.Index(part.rows[KEY]).get_indexer(visits[KEY])
         else:
             rows = np.full(len(visits), -1)
-            placed = np.flatnonzero(places[id(part)] >= 0)
-            rows[places[id(part)][placed]] = placed
-        table = _add(table, values.reset_index(drop=True).reindex(rows).set_axis(table.index), part)
-    return table, dated
+            placed = np.flatnonzero(visit_of_row[id(part)] >= 0)
+            rows[visit_of_row[id(part)][placed]] = placed
+        places.append(rows)
+    return visits.assign(**{SUBJECT: visits.groupby(KEY)[SUBJECT].transform("first")}), dated, places
+
+
+def combine(
+    visits: pd.DataFrame, parts: list[Part], places: list[np.ndarray], volumes: Collection[str]
+) -> pd.DataFrame:
+    """The visits with every table's measures."""
+    for part, rows in zip(parts, places, strict=True):
+        values = part.rows.drop(columns=HEAD).reset_index(drop=True).reindex(rows).set_axis(visits.index)
+        _check_magnitudes(visits, values, [ICV, *volumes], part)
+        visits = _add(visits, values, part)
+    return visits
 
 
 def _has_masks(part: Part) -> bool:
     return FILES[0] in part.rows
 
 
-def _check_ids(part: Part, others: pd.DataFrame) -> None:
+def _check_ids(part: Part, earlier: list[Part]) -> None:
+    """A table must share ids with the earlier ones, unless it is a further batch of subjects with the same measures."""
+    if not earlier:
+        return
+    others = pd.concat([other.rows[[KEY, SUBJECT]] for other in earlier])
     ours, theirs = (rows[[KEY, SUBJECT]].drop_duplicates(KEY).set_index(KEY)[SUBJECT] for rows in (part.rows, others))
     shared = ours.index.intersection(theirs.index)
-    if len(theirs) and len(ours) and shared.empty:
+    if len(theirs) and len(ours) and shared.empty and not any(_same_measures(part, other) for other in earlier):
         raise ValueError(
             f"It has no ids in common with the other tables: its own are like {ours.iloc[0]!r}, and theirs like "
-            f"{theirs.iloc[0]!r}."
+            f"{theirs.iloc[0]!r}. Spell them alike, or cut the id out of a longer text with `ids`."
         )
     part.log.count("ids matched to another spelling, as 007 to 7", (ours[shared] != theirs[shared]).sum())
+
+
+def _same_measures(one: Part, other: Part) -> bool:
+    """Whether each table has most of the other's measures. Two versions of one tool differ in a few."""
+    ours, theirs = (set(part.rows.columns) - set(HEAD) for part in (one, other))
+    return one.once == other.once and 2 * len(ours & theirs) > max(len(ours), len(theirs))
 
 
 def _place(part: Part, visits: pd.DataFrame, dated: bool) -> tuple[pd.DataFrame, np.ndarray]:
@@ -92,7 +118,7 @@ def _place(part: Part, visits: pd.DataFrame, dated: bool) -> tuple[pd.DataFrame,
             if visits[DATE].isna().all() or rows[DATE].isna().all():
                 raise ValueError(
                     f"The visit code at row {part.rows.index[uncoded][0]} names no month, as y1 and v06 do not "
-                    f'({uncoded.sum()} rows in all). Set time = "EXAMDATE", or list ADNIMERGE first.'
+                    f'({uncoded.sum()} rows in all). Set time = "EXAMDATE", list ADNIMERGE first, or `drop` them.'
                 )
             place[uncoded] = _nearest(rows[uncoded], free, DATE, UNCODED_DAYS)
             part.log.count("rows placed by their date, as their code names no month", (place[uncoded] >= 0).sum())
@@ -129,6 +155,19 @@ def _nearest(rows: pd.DataFrame, visits: pd.DataFrame, on: str, days: float) -> 
             place[row] = visit
             taken.add(visit)
     return place
+
+
+def _check_magnitudes(table: pd.DataFrame, values: pd.DataFrame, sizes: list[str], part: Part) -> None:
+    """Litres are never merged with cubic millimetres, even where no visit has both."""
+    shared = values.columns.intersection(table.columns).intersection(sizes)
+    ratios = values[shared].median() / table[shared].median()
+    for name, ratio in ratios[(ratios > SLIP_APART) | (ratios < 1 / SLIP_APART)].items():
+        column = part.spec.icv if name == ICV else name
+        factor = 10.0 ** -np.round(np.log10(ratio)) if ratio > 0 else 1
+        part.log.problem(
+            f"Column {column!r} is about {ratio:.2g} times the size of an earlier table's {name.strip(' ()')}, so the "
+            f"two cannot be merged. Put it in the same units, as with {part.log.setting('scale', {column: factor})}."
+        )
 
 
 def _add(table: pd.DataFrame, values: pd.DataFrame, part: Part) -> pd.DataFrame:

@@ -1,5 +1,6 @@
-"""Hippocampal masks in NIfTI files: which visits have them, and each follow-up's likeness to the baseline."""
+"""Hippocampal masks in NIfTI or MGZ files: which visits have them, and each follow-up's likeness to the baseline."""
 
+import gzip
 import re
 import zlib
 from pathlib import Path
@@ -8,19 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from galenb.io.cells import template
-from galenb.io.sheet import KEY, SUBJECT, TIME, VISIT, Sheet
-from galenb.io.study import Log, Table
+from galenb.intake.cells import template
+from galenb.intake.columns import SUBJECT, TIME
+from galenb.intake.log import Log
+from galenb.io.sheet import KEY, VISIT, Sheet
+from galenb.io.study import Table
 from galenb.shapes import SHAPES, shape_features
 
 FILES = [" (left mask)", " (right mask)"]
+SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh")
 MAX_VOXELS = 512**3
+ROUNDING = 0.25  # by which a label may miss a whole number, as it does in a file that stores scaled values
 
 
 class Masks(Sheet):
     """A listing of mask files, which joins the visits as any table does."""
 
     def prepare(self) -> dict[str, Any]:
+        self.time_name = "time"  # masks add no visit, so a wrong unit shows as masks that join none
         return {"subject": SUBJECT, "time": self.find(TIME), "visit": self.find(VISIT)}
 
 
@@ -78,14 +84,30 @@ def _pair(paths: list[str], labels: tuple[int, int] | None) -> tuple[Any, list[n
         voxels = images[path][0]
         if not labels and len(np.unique(voxels[voxels >= 1])) > 1:
             raise ValueError(f"{Path(path).name} holds several labels. Set labels = [left, right], or make it binary.")
-        masks.append(voxels == labels[side] if labels else voxels >= 0.5)
+        masks.append(_whole(voxels, path) == labels[side] if labels else voxels >= 0.5)
         if not masks[-1].any():
             raise ValueError(f"{Path(path).name} has an empty hippocampal mask.")
     return tuple(masks), [images[path][1] for path in paths]
 
 
+def _whole(voxels: np.ndarray, path: str) -> np.ndarray:
+    """An image of labels as whole numbers."""
+    if voxels.dtype.kind != "f":
+        return voxels
+    whole = np.rint(voxels)
+    if (np.abs(voxels - whole) > ROUNDING).any():
+        raise ValueError(
+            f"{Path(path).name} has values between whole numbers, so its labels were interpolated. Resample it by "
+            "nearest neighbour."
+        )
+    return whole
+
+
 def _image(path: Path) -> tuple[np.ndarray, np.ndarray]:
     import nibabel
+    from nibabel.filebasedimages import ImageFileError
+    from nibabel.freesurfer.mghformat import MGHError
+    from nibabel.spatialimages import HeaderDataError
 
     try:
         image: Any = nibabel.load(path)
@@ -94,5 +116,5 @@ def _image(path: Path) -> tuple[np.ndarray, np.ndarray]:
                 f"{path.name} has shape {image.shape}. A mask is one volume of {MAX_VOXELS:,} voxels at most."
             )
         return np.asanyarray(image.dataobj).reshape(image.shape[:3]), image.affine
-    except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError, EOFError, zlib.error):
-        raise ValueError(f"{path.name} is not a NIfTI file that can be read.") from None
+    except (ImageFileError, HeaderDataError, MGHError, EOFError, gzip.BadGzipFile, zlib.error, TypeError):
+        raise ValueError(f"{path.name} is not a NIfTI or MGZ file that can be read.") from None

@@ -1,8 +1,13 @@
-"""Saved models. Format 1 is a NumPy .npz archive: a JSON document, and the arrays of numbers that it points to."""
+"""Saved models. A file is a NumPy .npz archive: a JSON document, and the arrays of numbers that it points to.
+
+`galenb.io.stored` lists what is in it.
+"""
 
 import json
 import zipfile
 import zlib
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +16,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-import galenb
 from galenb.files import replacing
+from galenb.io.stored import FORMAT, LAYOUTS, MIGRATIONS, OPTIONAL, Layout, Record
+from galenb.privacy import FEWEST_SUBJECTS
 
-FORMAT = 1
 MAX_BYTES = 2 * 10**9
-ESTIMATORS = ("DIML", "Forecaster", "GALE", "ICVAdjuster", "LMNN", "RCA", "Stager", "Trajectory")
-PER_SUBJECT = ("pairs_",)  # which training rows were neighbours
+CONTAINERS: dict[str, Callable] = {"list": list, "tuple": tuple, "dict": dict}
 
 
 def save_model(model: Any, path: str | Path) -> None:
@@ -36,15 +40,69 @@ def load_model(path: str | Path) -> Any:
                 raise ValueError(f"it unpacks to more than {MAX_BYTES:,} bytes")
         with np.load(path, allow_pickle=False) as arrays:
             document = json.loads(arrays["document"].tobytes())
-            if document["galenb model"] != FORMAT:
-                raise ValueError(f"it has format {document['galenb model']}, and this galenb reads format {FORMAT}")
-            return _decode(document["model"], arrays)
+            version = document["galenb model"]
+            if version not in range(1, FORMAT + 1):
+                raise ValueError(f"it has format {version}, and this galenb reads formats 1 to {FORMAT}")
+            content = _decode(document["model"], arrays)
+        for earlier in range(version, FORMAT):
+            content = _each_within(content, MIGRATIONS[earlier])
+        return _each_within(content, _estimator)
     except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, AttributeError, MemoryError) as error:
         raise ValueError(f"{Path(path).name} is not a galenb model that can be loaded: {error}.") from None
 
 
-def _is_fitted(name: str) -> bool:
-    return name == "_sklearn_output_config" or (name.endswith("_") and name[0] != "_" and name not in PER_SUBJECT)
+# Between an estimator and its record.
+
+
+def _record(model: BaseEstimator) -> Record:
+    kind = type(model).__name__
+    layout = LAYOUTS[kind]
+    check_is_fitted(model)
+    parameters = {name: model.get_params(deep=False)[name] for name in layout.parameters}
+    for name, value in parameters.items():
+        if callable(value):
+            raise ValueError(f"Cannot save a {kind} whose `{name}` is a function: a saved model holds no code.")
+    values = {name: getattr(model, attribute, None) for name, attribute in layout.values.items()}
+    if (values.get("subjects") or FEWEST_SUBJECTS) < FEWEST_SUBJECTS:
+        raise ValueError(
+            f"Cannot save a {kind} that learned from {values['subjects']} subject(s): with fewer than "
+            f"{FEWEST_SUBJECTS}, its means would give their values away."
+        )
+    output = getattr(model, "_sklearn_output_config", {}).get("transform")  # scikit-learn has no getter for it
+    return Record(kind, parameters, _as_listed(values, layout), output)
+
+
+def _estimator(record: Any) -> Any:
+    if not isinstance(record, Record):
+        return record
+    layout = LAYOUTS[record.kind]
+    model = layout.estimator(**{name: record.parameters[name] for name in layout.parameters})
+    for name, value in _as_listed(record.values, layout).items():
+        if value is not None or name not in OPTIONAL:
+            setattr(model, layout.values[name], value)
+    return model.set_output(transform=record.output) if record.output else model
+
+
+def _as_listed(values: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    """The values that the layout lists, and no others. One that is absent raises a KeyError."""
+    listed = {name: values[name] for name in layout.values}
+    for name, keys in layout.parts.items():
+        listed[name] = [{key: part[key] for key in keys if key in part or key not in OPTIONAL} for part in listed[name]]
+    return listed
+
+
+def _each_within(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to everything in nested lists, dicts and records, from the inside out."""
+    if isinstance(value, Record):
+        value = replace(value, values=_each_within(value.values, change))
+    elif isinstance(value, dict):
+        value = {key: _each_within(part, change) for key, part in value.items()}
+    elif isinstance(value, list | tuple):
+        value = type(value)(_each_within(part, change) for part in value)
+    return change(value)
+
+
+# Between values and JSON.
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -64,30 +122,26 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return ["dict", [_encode(item, arrays) for item in value.items()]]
     if type(value) in (list, tuple):
         return [type(value).__name__, [_encode(item, arrays) for item in value]]
-    name = type(value).__name__
-    if isinstance(value, BaseEstimator) and name in ESTIMATORS and type(value) is getattr(galenb, name):
-        check_is_fitted(value)
-        fitted = {key: part for key, part in vars(value).items() if _is_fitted(key)}
-        return ["estimator", _encode([name, value.get_params(deep=False), fitted], arrays)]
-    raise ValueError(f"Cannot save a {name}: only plain values and galenb's own {', '.join(ESTIMATORS)}.")
+    if any(type(value) is layout.estimator for layout in LAYOUTS.values()):
+        record = _record(value)
+        return ["estimator", _encode([record.kind, record.parameters, record.values, record.output], arrays)]
+    raise ValueError(f"Cannot save a {type(value).__name__}: only plain values and galenb's own {', '.join(LAYOUTS)}.")
 
 
 def _decode(value: Any, arrays: Any) -> Any:
+    """The inverse of `_encode`, with a Record in place of each estimator."""
     if not isinstance(value, list):
         return value
     kind, content = value
     if kind == "array":
         return arrays[content]
-    if kind in ("list", "tuple", "dict"):
-        return {"list": list, "tuple": tuple, "dict": dict}[kind](_decode(item, arrays) for item in content)
+    if kind in CONTAINERS:
+        return CONTAINERS[kind](_decode(item, arrays) for item in content)
     content = _decode(content, arrays)
     if kind == "objects":
         return np.array(content, dtype=object)
     if kind == "frame":
         return pd.DataFrame.from_dict(content, "tight")
-    name, parameters, fitted = content
-    if kind != "estimator" or name not in ESTIMATORS:
-        raise ValueError(f"it holds an unknown {kind}, {name!r}")
-    model = getattr(galenb, name)(**parameters)
-    vars(model).update({key: part for key, part in fitted.items() if _is_fitted(key)})
-    return model
+    if kind != "estimator" or content[0] not in LAYOUTS:
+        raise ValueError(f"it holds an unknown {kind}, {content[0]!r}")
+    return Record(*content)

@@ -10,11 +10,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from galenb.intake.columns import SUBJECT
+from galenb.intake.log import Log
 from galenb.io.grids import MAX_COLUMNS, check_size
-from galenb.io.sheet import SUBJECT, Sheet
-from galenb.io.study import Log, Table
+from galenb.io.sheet import Sheet
+from galenb.io.study import Table
 
 Variant = tuple[str, str, str]  # a SNP, the allele counted, and the other allele if it is known
+SUFFIXES = (".bed", ".raw")
+TO_CONVERT = {".pgen": "--pfile", ".pvar": "--pfile", ".psam": "--pfile", ".ped": "--pedmap", ".vcf": "--vcf"}
+TO_CONVERT |= {".vcf.gz": "--vcf", ".bcf": "--bcf", ".bgen": "--bgen"}
+PALINDROMES = ({"A", "T"}, {"C", "G"})  # on the other strand, these two alleles swap names
+
+
+def refuse_other_formats(path: Path) -> None:
+    name = path.name.lower()
+    if name.endswith((".bim", ".fam")):
+        raise ValueError(f"Name the genotypes, {path.with_suffix('.bed').name}. Its .bim and .fam are read with it.")
+    for suffix, option in TO_CONVERT.items():
+        if name.endswith(suffix):
+            raise ValueError(
+                f"Cannot read {suffix} genotypes. Convert them with plink2 {option} ... --make-bed, and name the .bed."
+            )
 
 
 class Genotypes(Sheet):
@@ -23,7 +40,7 @@ class Genotypes(Sheet):
         return {"modality": "SNP"}
 
 
-def read_genotypes(path: Path, spec: Table, folder: Path, alleles: Sequence[str], log: Log) -> pd.DataFrame:
+def read_genotypes(path: Path, spec: Table, folder: Path, alleles: Sequence[str], log: Log) -> Genotypes:
     bed = path.suffix.lower() == ".bed"
     if bed:
         people = _fields(path.with_suffix(".fam"))
@@ -49,7 +66,9 @@ def read_genotypes(path: Path, spec: Table, folder: Path, alleles: Sequence[str]
     ids = pd.Series([person[0 if spec.subject == "FID" else 1] for person in people], range(1, len(people) + 1))
     if len(again := ids.index[ids.duplicated(keep=False)]):
         raise ValueError(f"Samples {again[:4].tolist()} repeat an id. Each subject must be in the file once.")
-    return pd.concat([ids.rename(SUBJECT), pd.DataFrame(counts, ids.index, names)], axis=1)
+    sheet = Genotypes(pd.concat([ids.rename(SUBJECT), pd.DataFrame(counts, ids.index, names)], axis=1), spec, log)
+    sheet.palindromic = [name for name, j in zip(names, chosen, strict=True) if set(variants[j][1:]) in PALINDROMES]
+    return sheet
 
 
 def _fields(path: Path) -> list[list[str]]:

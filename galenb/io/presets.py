@@ -3,16 +3,26 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from galenb.clinical import ERRATIC
+from galenb.intake.cells import each, name_key, text
+from galenb.intake.columns import ICV, SUBJECT
+from galenb.intake.log import Log
+from galenb.intake.times import CODE, month_of
 from galenb.io.adni import ADNI
-from galenb.io.cells import each, name_key, text
-from galenb.io.sheet import ICV, SUBJECT, VISIT, Sheet
-from galenb.io.study import Log, Table
-from galenb.times import CODE, month_of
+from galenb.io.sheet import VISIT, Sheet
+from galenb.io.study import Table
 
-RENAMED = {"Thalamus-Proper": "Thalamus", "CorticalWhiteMatterVol": "CerebralWhiteMatterVol"}
-HEAD_SIZES = ("EstimatedTotalIntraCranialVol", "eTIV", "IntraCranialVol")
+RENAMED = {  # between FreeSurfer's versions
+    "Thalamus-Proper": "Thalamus",
+    "CorticalWhiteMatterVol": "CerebralWhiteMatterVol",
+    "^IntraCranialVol": "EstimatedTotalIntraCranialVol",
+}
+HEAD_SIZES = ("EstimatedTotalIntraCranialVol", "eTIV", "SegmentedTotalIntracranialVol", "sTIV")
+NOT_THE_BRAIN = r"SurfaceHoles|to.[es]TIV|MaskVol"
+STRUCTURE = r"(Left|Right)-\S+|[lr]h_\S+_(volume|thickness|area)|Brain-Stem|EstimatedTotalIntraCranialVol|eTIV"
 
 
 def open_sheet(frame: pd.DataFrame, spec: Table, log: Log) -> Sheet:
@@ -61,28 +71,58 @@ class FreeSurfer(Scans):
     def find(self, *names: str) -> str | None:
         return super().find(*map(_current, names))
 
+    def straighten(self, frame: pd.DataFrame) -> pd.DataFrame:
+        self.measure = frame.columns[0]
+        if each(frame.iloc[:, 0], lambda cell: bool(re.fullmatch(STRUCTURE, str(cell)))).mean() > 0.5:
+            frame = _transposed(frame)
+        self._refuse_row_numbers(frame.iloc[:, 0])
+        return self._merge_renamed(frame)
+
+    def _refuse_row_numbers(self, scans: pd.Series) -> None:
+        numbers = pd.to_numeric(scans, errors="coerce")
+        counted = text(scans.iloc[0]) == "0" and numbers.is_monotonic_increasing and numbers.iloc[-1] < 2 * len(scans)
+        if counted and not self.reader.trusts(self.measure):
+            raise ValueError(
+                f"{self.reader.quote(scans[:3])}: row numbers, which asegstats2table --inputs writes in place of ids. "
+                "Joined by them, subjects would get each other's brains. Write the table with --subjects, or put the "
+                f"ids in that column. If they really are the ids, set {self.log.setting('trust', [self.measure])}."
+            )
+
+    def _merge_renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A table of scans from two versions has both names of a structure, and 0.0 under the one that a scan lacks."""
+        for old in [name for name in frame if _current(name) != name and _current(name) in frame]:
+            sizes = self.reader.numbers(frame[[old, _current(old)]]).replace(0, np.nan)
+            if (differ := sizes.nunique(axis=1) > 1).any():
+                self.log.problem(f"{list(sizes)} name one structure, but differ at row {differ.idxmax()}.")
+            frame = frame.drop(columns=old).assign(**{_current(old): sizes.max(axis=1)})
+            self.log.count(f"values of {old} merged into {_current(old)}", sizes[old].count())
+        return frame.rename(columns=_current)
+
     def prepare(self) -> dict[str, Any]:
-        self.hold(self.frame.rename(columns=_current))
-        self.measure = self.frame.columns[0]
-        return self.split(self.measure) | {"modality": "FS", ICV: self.find(*HEAD_SIZES)}
+        return self.split(self.frame.columns[0]) | {"modality": "FS", ICV: self.find(*HEAD_SIZES)}
 
     def features(self, names: list[str]) -> list[str]:
-        return [
-            name for name in names if name not in HEAD_SIZES and not re.search("SurfaceHoles|to.eTIV|MaskVol", name)
-        ]
+        head_sizes = set(map(name_key, HEAD_SIZES))
+        return [name for name in names if name_key(name) not in head_sizes and not re.search(NOT_THE_BRAIN, name)]
 
     def volumes(self, features: list[str]) -> list[str]:
         return features if name_key(self.measure).endswith("volume") else []
 
     def clear(self, table: pd.DataFrame) -> pd.DataFrame:
-        sized = [name for name in table if not re.search("hypointensities|Holes|5th|vessel", name)]
-        return self.blank(table, table[sized] == 0, "0.0, which FreeSurfer writes for an absent structure")
+        sized = [name for name in table if not ERRATIC.search(name)]
+        return self.reader.blank(table, table[sized] == 0, "0.0, which FreeSurfer writes for an absent structure")
 
 
 def _current(name: str) -> str:
     for old, new in RENAMED.items():
-        name = name.replace(old, new)
+        name = re.sub(old, new, name)
     return name
+
+
+def _transposed(frame: pd.DataFrame) -> pd.DataFrame:
+    """What --transpose wrote, with a row for each scan again."""
+    turned = frame.set_index(frame.columns[0]).T.rename_axis(index=frame.columns[0], columns=None).reset_index()
+    return turned.set_axis([f"{column} (transposed, so a column)" for column in range(2, len(turned) + 2)])
 
 
 class CAT12(Scans):
@@ -94,6 +134,7 @@ class CAT12(Scans):
 
 class BIDS(Sheet):
     def prepare(self) -> dict[str, Any]:
+        self.reader.censored_by_format = ["age"]  # BIDS writes 89+ for the oldest
         if not (session := self.find("session_id")):
             return {"subject": "participant_id"}
         self.drop(self.column(session).isna(), "a participant with no sessions")

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from galenb.errors import nearest
-from galenb.io.cells import among, each, matching, name_key, number, template, text
-from galenb.io.study import Log, Table
-from galenb.times import CODE, to_years
+from galenb.intake.arguments import codes_by_column
+from galenb.intake.cells import matching, name_key, template
+from galenb.intake.columns import SUBJECT, TIME, Reader
+from galenb.intake.log import Log
+from galenb.intake.times import CODE, stated_unit, to_years
+from galenb.io.study import Table
 
-# The columns that reading adds. Users' names have no outer spaces, so these cannot clash with them.
-HEAD = SUBJECT, KEY, TIME, DATE, VISIT = [" (subject)", " (key)", " (time)", " (date)", " (visit)"]
-DIAGNOSIS, ICV = " (diagnosis)", " (ICV)"
+# Whose a row is, and when. Like SUBJECT and TIME, these names cannot clash with a user's.
+KEY, DATE, VISIT = " (key)", " (date)", " (visit)"
+HEAD = [SUBJECT, KEY, TIME, DATE, VISIT]
 ROLES = {"modalities", "modality", "scores", "diagnosis", "covariates", "icv"}
 
 
@@ -26,9 +29,24 @@ class Sheet:
     fills = False  # whether a visit's lesser rows fill the gaps of its best one
 
     def __init__(self, frame: pd.DataFrame, spec: Table, log: Log) -> None:
-        self.spec, self.log, self.decimal = spec, log, frame.attrs.pop("decimal", None)
-        self.hold(frame)
-        self.hold(frame.rename(columns={self.require(old): new.strip() for old, new in spec.rename.items()}))
+        self.spec, self.log = spec, log
+        self.reader = Reader(
+            log,
+            missing=codes_by_column(spec.missing or []),
+            censored=spec.censored,
+            categories=spec.categories,
+            trust=spec.trust,
+            time_unit=spec.time_unit,
+            date_order=spec.date_order,
+            times=spec.times,
+            decimal=frame.attrs.pop("decimal", None),
+            decimal_declared=spec.decimal is not None,
+            origins=frame.attrs.pop("origins", {}),
+        )
+        self.palindromic: list[str] = []  # as in About
+        self.time_name = ""  # what may state the unit of times that were cut from a column's name or an id
+        self.hold(self.straighten(frame))
+        self.hold(self.frame.rename(columns={self.require(old): new.strip() for old, new in spec.rename.items()}))
 
     def hold(self, frame: pd.DataFrame) -> None:
         self.frame, self.names = frame, defaultdict(list)
@@ -70,59 +88,34 @@ class Sheet:
         ways = [[name]] if self.find(name) else self.recipes.get(name, [])
         return [list(filter(None, map(self.find, way))) for way in ways if all(map(self.find, way))]
 
-    def numbers(self, names: Sequence[str]) -> pd.DataFrame:
-        """These measures as floats: missing-value codes cleared first, then summed, then scaled."""
+    def numbers(self, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """These measures as floats: gap codes cleared first, then summed, then scaled.
+
+        Also returns the file's own columns behind the measures that were summed or scaled.
+        """
         recipes = {name: ways for name in names if (ways := self.recipe(name)) or self.require(name)}
-        cells = self.frame[list(dict.fromkeys(c for ways in recipes.values() for way in ways for c in way))]
-        for name in cells.select_dtypes(exclude=["number", "bool"]):
-            cells[name] = self.parse(cells[name])
-        values = cells.to_numpy(float)
-        for j in np.flatnonzero(np.isinf(values).any(axis=0))[:5]:
-            row = cells.index[np.isinf(values[:, j]).argmax()]
-            self.log.problem(f"Column {cells.columns[j]!r} has an infinite value at row {row}.")
-        table = pd.DataFrame(values, cells.index, cells.columns, copy=False)
-        if self.spec.missing:
-            codes = [number(code, ".") for code in self.spec.missing]
-            table = self.blank(table, table.isin([c for c in codes if c is not None]), "a code listed in `missing`")
-        table = self.clear(table)
-        direct = {name: ways[0][0] for name, ways in recipes.items() if len(ways) == len(ways[0]) == 1}
+        sources = {name: [column for way in ways for column in way] for name, ways in recipes.items()}
+        cells = self.frame[list(dict.fromkeys(column for columns in sources.values() for column in columns))]
+        table = self.clear(self.reader.numbers(cells))
+        direct = {name: columns[0] for name, columns in sources.items() if len(columns) == 1}
         result = table[list(direct.values())].set_axis(list(direct), axis=1)
-        for name in recipes.keys() - direct.keys():
+        changed = [name for name in recipes if name not in direct]
+        for name in changed:
             sums = pd.concat([table[way].sum(axis=1, skipna=False) for way in recipes[name]], axis=1)
             result[name] = sums.bfill(axis=1).iloc[:, 0]
+        for name in (name for name in recipes if sources[name] != [name]):  # codes may go by the measure's name too
+            result[name] = self.reader.without_coded_numbers(result[[name]], by_pattern=False)[name]
         for pattern, factor in self.spec.scale.items():
             if not (scaled := matching(pattern, result)):
                 self.log.problem(f"scale names {pattern!r}, which is not read.{nearest(pattern, result)}")
             result[scaled] *= factor
-        return result
-
-    def parse(self, cells: pd.Series) -> pd.Series:
-        cells = cells.mask(among(cells, self.spec.missing or []))
-        decimal = self.decimal or ("." if cells.astype(str).str.contains(r"\d,\d{3}\.\d").any() else None)
-        values = each(cells, lambda cell: number(cell, decimal)).astype(float)
-        if len(words := cells[values.isna() & cells.notna()]):
-            word = str(words.iloc[0])[:40]
-            fix = 'Set decimal = "," or "."' if "," in word else f'If it marks a gap, set missing = ["{word}"]'
-            self.log.problem(f"Column {cells.name!r} has {word!r} at row {words.index[0]}: not a number. {fix}.")
-        return values
-
-    def blank(self, table: pd.DataFrame, where: pd.DataFrame, why: str) -> pd.DataFrame:
-        self.log.count(f"values read as missing: {why}", count := where.to_numpy().sum())
-        return table.mask(where.reindex(columns=table.columns, fill_value=False)) if count else table
+            changed += scaled
+        return result, table[list(dict.fromkeys(column for name in changed for column in sources[name]))]
 
     def labels(self, name: str) -> pd.Series:
-        """A column of categories: numbers, if all are, or else text."""
+        """A column of categories, as text."""
         self.require(name)
-        cells = self.column(name)
-        cells = cells.mask(among(cells, self.spec.missing or []))
-        values = each(cells, lambda cell: number(cell, self.decimal)).astype(float)
-        return values if values.count() == cells.count() else each(cells, text)
-
-    def is_numeric(self, name: str) -> bool:
-        """Whether a covariate holds numbers. Most cells decide, so that a stray word is still an error."""
-        cells = self.column(name).dropna()
-        cells = cells[~among(cells, self.spec.missing or [])]
-        return 2 * each(cells, lambda cell: number(cell, self.decimal or ".")).count() >= len(cells)
+        return self.reader.labels(self.column(name))
 
     def unfold(self, form: str) -> None:
         """Turn a table with one row per subject into one with a row per visit."""
@@ -143,9 +136,14 @@ class Sheet:
                 raise ValueError(f"Visit {time} has {block.columns[block.columns.duplicated()][0]!r} twice.")
             blocks.append(block.set_axis([f"{row} (visit {time})" for row in block.index]))
         self.hold(pd.concat(blocks))
+        self.time_name = form.replace("{column}", "").replace("{time}", "")
         self.spec = self.spec.model_copy(update={"time": self.spec.time or TIME})
 
     # What a preset may change.
+
+    def straighten(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The file's cells in the usual layout, before any key is applied."""
+        return frame
 
     def prepare(self) -> dict[str, Any]:
         """Put the cells in order, and return the keys that the study file may leave out."""
@@ -154,6 +152,10 @@ class Sheet:
     def features(self, names: list[str]) -> list[str]:
         """Of the columns with no other role, those that `modality` takes."""
         return names
+
+    def copies_of_baseline(self) -> list[str]:
+        """The columns that repeat a baseline value at every visit, which no pattern takes."""
+        return []
 
     def volumes(self, features: list[str]) -> list[str]:
         return []
@@ -164,11 +166,17 @@ class Sheet:
     def diagnoses(self, name: str) -> pd.Series:
         return self.labels(name)
 
-    def years(self, name: str) -> tuple[np.ndarray, bool]:
-        cells = self.column(name)
-        said = next((unit for unit in ("months", "days") if unit[:-1] in name.lower()), "years")
-        cells = each(cells, lambda cell: cell if (value := number(cell, self.decimal)) is None else value)
-        return to_years(cells, self.spec.time_unit or said, self.spec.date_order)
+    def stage(self, label: object) -> object:
+        """The stage that one of this format's own labels means."""
+        return label
+
+    def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
+        return self.reader.years(self.column(name), subjects, self.time_name if name == TIME else name)
+
+    def dates(self, name: str) -> np.ndarray:
+        """The column that `date` names, beside the one that gives the times."""
+        cells = self.reader.labels(self.column(name))
+        return to_years(cells, self.spec.time_unit or stated_unit(name), self.spec.date_order)[0]
 
     def rank(self, rows: pd.DataFrame, features: list[str]) -> tuple[pd.DataFrame, pd.Series]:
         """The usable rows, and their order of merit where a visit has several. Equals must agree."""

@@ -1,15 +1,14 @@
-"""The study file: its keys, and the log of problems and counts that reading a study keeps."""
+"""The study file: its keys, and reading them."""
 
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from galenb.errors import nearest
+from galenb.intake.cells import fits
+from galenb.intake.log import Log
 
 MAX_STUDY_BYTES = 10**7
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -26,7 +25,11 @@ class Table(BaseModel):
     preset: Literal["plain", "adni", "freesurfer", "cat12", "bids"] | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    missing: Values | None = None
+    encoding: str | None = None
+    row_names: bool | None = None
+    missing: dict[str, Values] | Values | None = None
+    censored: Names = []
+    trust: Names = []
     wide: str | None = None
     rename: dict[str, str] = {}
     keep: dict[str, Values] = {}
@@ -37,7 +40,8 @@ class Table(BaseModel):
     subject: str | None = None
     ids: str | None = None
     time: str | None = None
-    time_unit: Literal["years", "months", "days"] | None = None
+    time_unit: Literal["years", "months", "weeks", "days"] | None = None
+    times: dict[str, float | str] = {}
     date: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     visit: str | None = None
@@ -50,11 +54,36 @@ class Table(BaseModel):
     scores: Names = []
     diagnosis: str | None = None
     covariates: Names = []
+    categories: Names = []
     icv: str | None = None
 
     mixed_scanners: bool = False
     snps: list[str] | str | None = None
     labels: tuple[int, int] | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"there is no encoding named {name!r}") from None
+        return name
+
+    def may_read(self, column: object) -> bool:
+        """Whether a column of the file can be among this entry's numbers."""
+        names: list[Any] = [
+            *self.scores,
+            *self.covariates,
+            *(name for names in self.modalities.values() for name in names),
+        ]
+        column = next((new for old, new in self.rename.items() if fits(old, column)), column)
+        if any(fits(pattern, column) for pattern in self.exclude) and column not in names:
+            return False
+        if self.modality or self.wide or not names:
+            return True
+        names += [self.time, self.diagnosis, self.icv, *(name for parts in self.sum.values() for name in parts)]
+        return any(fits(name, column) for name in names if name)
 
 
 class Study(BaseModel):
@@ -64,48 +93,13 @@ class Study(BaseModel):
     credit: str = ""
     simulated: bool = False
     stages: dict[str, Values] | list[Any] = []
+    static: Names = []
     visits: Names = []
     min_follow_ups: int = Field(0, ge=0)
     volumes: Names | None = None
     ranges: dict[str, tuple[float, float]] = {}
     structures: dict[str, Names] = {}
     exact_ids: bool = False
-
-
-@dataclass
-class Log:
-    """What is wrong with a study, and what was done to its rows. Counts go into reports, so they name no subject."""
-
-    source: str
-    problems: list[str] = field(default_factory=list)
-    intake: list[tuple[str, str, int]] = field(default_factory=list)
-
-    def of(self, source: str) -> "Log":
-        return replace(self, source=source)
-
-    def problem(self, text: str) -> None:
-        self.problems.append(f"{self.source}: {text}")
-
-    def count(self, what: str, how_many: Any) -> None:
-        if how_many:
-            self.intake.append((self.source, what, int(how_many)))
-
-    @contextmanager
-    def catching(self) -> Iterator[None]:
-        """Note an error and go on, so that the next problem is found in the same run."""
-        try:
-            yield
-        except UnicodeDecodeError:
-            self.problem('The file is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
-        except OSError as error:
-            self.problem(f"Cannot read {error.filename or 'the file'}: {error.strerror or error}.")
-        except ValueError as error:
-            self.problem(str(error).strip())
-
-    def settle(self) -> None:
-        """Raise all the problems so far, if there are any."""
-        if problems := list(dict.fromkeys(self.problems)):
-            raise ValueError("\n- ".join([f"The study has {len(problems)} problem(s):", *problems]))
 
 
 def read_study(path: Path, log: Log) -> tuple[Study, list[Table]]:
@@ -133,7 +127,8 @@ def _validate(model: type[Model], keys: dict[str, Any], log: Log) -> Model | Non
         name = error["loc"][0]
         if error["type"] == "extra_forbidden":
             elsewhere = " It belongs above the first [[tables]]." if name in Study.model_fields else ""
-            log.problem(f"Unknown key {name!r}.{elsewhere or nearest(name, model.model_fields)}")
+            elsewhere += " It belongs under a [[tables]]." if name in Table.model_fields else ""
+            log.problem(f"Unknown key {name!r}.{elsewhere}{nearest(name, model.model_fields)}")
         elif name == "tables":
             log.problem("Give at least one table, each under a line [[tables]].")
         else:

@@ -8,32 +8,51 @@ import numpy as np
 import pandas as pd
 
 from galenb.errors import nearest
+from galenb.intake.cells import among, each, id_key, matching, template, text
+from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME, Reader
+from galenb.intake.log import Log
+from galenb.intake.patterns import Chooser
+from galenb.intake.stages import read_diagnoses
+from galenb.intake.times import month_of
 from galenb.io import masks, plink
-from galenb.io.adni import ADNI, stage_of
-from galenb.io.cells import among, each, id_key, label_key, matching, name_key, template, text
 from galenb.io.grids import read_grid
 from galenb.io.presets import open_sheet
-from galenb.io.sheet import DATE, DIAGNOSIS, HEAD, ICV, KEY, ROLES, SUBJECT, TIME, VISIT, Sheet
-from galenb.io.study import Log, Study, Table
-from galenb.times import month_of
+from galenb.io.repeats import Repeats, one_per_visit
+from galenb.io.sheet import DATE, HEAD, KEY, ROLES, VISIT, Sheet
+from galenb.io.study import Study, Table
 
 
 @dataclass
 class Part:
-    """One table, read. `rows` has the columns of HEAD, then the measures."""
+    """One table, read. `rows` has a row for each visit, with the columns of HEAD and then the measures."""
 
     spec: Table
-    log: Log
+    reader: Reader
     lenient: bool
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     dated: bool = False  # whether its times are dates
-    modalities: dict[str, list[str]] = field(default_factory=dict)
-    scores: list[str] = field(default_factory=list)
+    modalities: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    scores: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
     volumes: list[str] = field(default_factory=list)
+    palindromic: list[str] = field(default_factory=list)
+
+    # Values are checked once it is known which rows the study keeps. These have the file's own rows.
+    numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    as_typed: pd.DataFrame = field(default_factory=pd.DataFrame)  # the columns that were summed or scaled
+    repeats: Repeats = field(default_factory=Repeats)
+
+    @property
+    def log(self) -> Log:
+        return self.reader.log
 
     @property
     def once(self) -> bool:
         return not (self.spec.time or self.spec.visit)
+
+    @property
+    def features(self) -> list[str]:
+        return [name for names in self.modalities.values() for name in names]
 
 
 def read_part(spec: Table, study: Study, folder: Path, alleles: Sequence[str], log: Log) -> Part:
@@ -45,25 +64,32 @@ def read_part(spec: Table, study: Study, folder: Path, alleles: Sequence[str], l
                 sheet.drop(among(sheet.column(name), values) == (rule == "drop"), f"the `{rule}` rule on {name}")
     if sheet.frame.empty:
         raise ValueError("No row is left after `keep` and `drop`. Check how the file spells their values.")
+    columns_of_file = list(sheet.frame)
     if spec.wide:
         sheet.unfold(spec.wide)
     _complete(sheet)
     spec = sheet.spec
-    part = Part(spec, log, sheet.lenient)
+    if spec.time:
+        sheet.drop(sheet.reader.coded_times(sheet.column(spec.time)), "a time that is listed in `missing`")
+    part = Part(spec, sheet.reader, sheet.lenient, palindromic=sheet.palindromic)
     values = _measures(sheet, part, study)
+    known = [*columns_of_file, *sheet.frame, *part.numbers, *filter(None, [spec.diagnosis])]
+    sheet.reader.check_names(known, part.covariates)
     with log.catching():
         head, part.dated = _head(sheet, study)
-        features = [name for names in part.modalities.values() for name in names if name in values]
+        features = [name for name in part.features if name in values]
         part.volumes = sheet.volumes(features)
-        part.rows = _one_per_visit(*sheet.rank(pd.concat([head, values], axis=1), features), sheet)
+        rows, merit = sheet.rank(pd.concat([head, values], axis=1), features)
+        part.rows, part.repeats = one_per_visit(rows, merit, sheet)
     return part
 
 
 def _open(spec: Table, folder: Path, alleles: Sequence[str], log: Log) -> Sheet:
-    if spec.path.lower().endswith((".nii", ".nii.gz")):
+    if spec.path.lower().endswith(masks.SUFFIXES):
         log.source = "masks"
         return masks.Masks(masks.list_masks(folder, spec), spec, log)
     path = folder / Path(spec.path).expanduser()
+    plink.refuse_other_formats(path)
     if "*" in path.name:
         if len(found := sorted(path.parent.glob(path.name))) != 1:
             raise ValueError(f"One file must fit this name, and {len(found)} do: {[file.name for file in found]}.")
@@ -74,8 +100,8 @@ def _open(spec: Table, folder: Path, alleles: Sequence[str], log: Log) -> Sheet:
     if not path.exists():
         beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         raise ValueError(f"There is no file {spec.path!r}.{nearest(path.name, beside)}")
-    if path.suffix.lower() in (".bed", ".raw"):
-        return plink.Genotypes(plink.read_genotypes(path, spec, folder, alleles, log), spec, log)
+    if path.suffix.lower() in plink.SUFFIXES:
+        return plink.read_genotypes(path, spec, folder, alleles, log)
     return open_sheet(read_grid(path, spec), spec, log)
 
 
@@ -97,6 +123,7 @@ def _complete(sheet: Sheet) -> None:
             raise ValueError(f"The id at row {pieces['subject'].isna().idxmax()} does not fit ids = {spec.ids!r}.")
         columns = {"subject": SUBJECT, "time": TIME, "visit": VISIT}
         sheet.hold(sheet.frame.drop(columns=name).assign(**{columns[role]: pieces[role] for role in pieces}))
+        sheet.time_name = spec.ids.format_map(dict.fromkeys(columns, " "))
         spec = spec.model_copy(update={role: columns[role] for role in pieces})
     if spec.visit and not spec.time and each(sheet.column(spec.visit), month_of).notna().all():
         spec.time = spec.visit
@@ -104,64 +131,32 @@ def _complete(sheet: Sheet) -> None:
 
 
 def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
-    spec = sheet.spec
-    single = [spec.subject, spec.time, spec.date, spec.visit, spec.diagnosis, spec.icv]
-    taken = {name_key(name) for name in [*filter(None, single), *spec.covariates, *HEAD, "", *spec.keep, *spec.drop]}
-    taken |= {name_key(name) for pattern in spec.exclude for name in matching(pattern, sheet.frame)}
-    guessed: set[str] = set()  # columns that only a pattern asks for
-
-    def expand(patterns: list[str]) -> list[str]:
-        names = []
-        for pattern in map(str.strip, patterns):
-            found = [pattern]
-            if {"*", "?"} & set(pattern) and not sheet.find(pattern):
-                found = [name for name in matching(pattern, sheet.frame) if name_key(name) not in taken]
-                found = [name for name in found if not (isinstance(sheet, ADNI) and name_key(name).endswith("_bl"))]
-                guessed.update(found)
-                if not found:
-                    sheet.log.problem(f"No column fits {pattern!r}.{nearest(pattern, sheet.frame)}")
-            names += found
-            taken.update(map(name_key, found))
-        return list(dict.fromkeys(names))
-
-    part.scores = expand(spec.scores)
-    part.modalities = {name: expand(patterns) for name, patterns in spec.modalities.items()}
+    """The table's features, scores, covariates, ICV and diagnosis. This also fills in which is which in `part`."""
+    spec, reader = sheet.spec, sheet.reader
+    single = filter(None, [spec.subject, spec.time, spec.date, spec.visit, spec.diagnosis, spec.icv])
+    excluded = [name for pattern in spec.exclude for name in matching(pattern, sheet.frame)]
+    unwanted = [*HEAD, "", *spec.keep, *spec.drop, *excluded, *sheet.copies_of_baseline()]
+    chooser = Chooser(sheet.frame, [*single, *unwanted], sheet.log)
+    part.covariates = chooser.expand(map(str.strip, spec.covariates))
+    part.scores = chooser.expand(map(str.strip, spec.scores))
+    part.modalities = {name: chooser.expand(map(str.strip, names)) for name, names in spec.modalities.items()}
     if spec.modality:
-        rest = matching("*", sheet.features([name for name in sheet.frame if name_key(name) not in taken]))
-        part.modalities.setdefault(spec.modality, []).extend(rest)
-        guessed.update(rest)
-    counted = [name for name in spec.covariates if sheet.is_numeric(name)]
-    features = [name for names in part.modalities.values() for name in names]
-    values = sheet.numbers([*features, *part.scores, *counted, *filter(None, [spec.icv])])
-    empty = guessed.intersection(values.columns[np.isnan(np.fmin.reduce(values.to_numpy(), initial=np.nan))])
-    sheet.log.count("empty columns left out", len(empty))
-    part.modalities = {name: [c for c in columns if c not in empty] for name, columns in part.modalities.items()}
-    others = {name: sheet.labels(name) for name in spec.covariates if name not in counted}
-    if spec.icv in values:
-        others[ICV] = values[spec.icv]
+        rest = matching("*", sheet.features(chooser.free()))
+        part.modalities[spec.modality] = (*part.modalities.get(spec.modality, ()), *rest)
+        chooser.by_pattern.update(rest)
+
+    categories = [name for name in part.covariates if sheet.find(name) and reader.is_category(sheet.column(name))]
+    quantities = [name for name in part.covariates if name not in categories]
+    part.numbers, part.as_typed = sheet.numbers([*part.features, *part.scores, *quantities, *filter(None, [spec.icv])])
+    part.modalities = chooser.without_empty(part.modalities, part.numbers)
+    others = {name: sheet.labels(name) for name in categories}
+    if spec.icv in part.numbers:
+        others[ICV] = part.numbers[spec.icv]
     if spec.diagnosis:
-        others[DIAGNOSIS] = _staged(sheet.diagnoses(spec.diagnosis), sheet, study)
-    for name, (low, high) in study.ranges.items():
-        if name in values and (outside := (values[name] < low) | (values[name] > high)).any():
-            sheet.log.problem(f"{name!r} is outside its range, {low:g} to {high:g}, at row {outside.idxmax()}.")
-    unused = {spec.icv, *empty} - {*counted, *part.scores, *(c for cs in part.modalities.values() for c in cs)}
-    kept = values.drop(columns=[name for name in unused if name in values])
-    extra = [sheet.frame[masks.FILES]] if isinstance(sheet, masks.Masks) else []
-    return pd.concat([kept, pd.DataFrame(others, values.index), *extra], axis=1)
-
-
-def _staged(labels: pd.Series, sheet: Sheet, study: Study) -> pd.Series:
-    usual = stage_of if isinstance(sheet, ADNI) else lambda label: label
-    if not study.stages:
-        return each(labels, usual).infer_objects()
-    groups = study.stages if isinstance(study.stages, dict) else {stage: [] for stage in study.stages}
-    listed = [(label, stage) for stage, names in groups.items() for label in [stage, *names]]
-    stages = {label_key(usual(label)): stage for label, stage in listed} | {label_key(k): v for k, v in listed}
-    staged = each(labels, lambda label: stages.get(label_key(label), stages.get(label_key(usual(label)))))
-    for row, label in labels[staged.isna() & labels.notna()].drop_duplicates()[:5].items():
-        hint = nearest(label, [name for name, _ in listed])
-        sheet.log.problem(f"The diagnosis {text(label)!r} at row {row} is not among the `stages`.{hint}")
-    return staged
+        others[DIAGNOSIS] = read_diagnoses(sheet.diagnoses(spec.diagnosis), study.stages, reader, sheet.stage)
+    unused = part.numbers.columns.difference([*part.features, *part.scores, *quantities])
+    files = [sheet.frame[masks.FILES]] if isinstance(sheet, masks.Masks) else []
+    return pd.concat([part.numbers.drop(columns=unused), pd.DataFrame(others, sheet.frame.index), *files], axis=1)
 
 
 def _head(sheet: Sheet, study: Study) -> tuple[pd.DataFrame, bool]:
@@ -169,54 +164,20 @@ def _head(sheet: Sheet, study: Study) -> tuple[pd.DataFrame, bool]:
     spec, head = sheet.spec, pd.DataFrame(np.nan, sheet.frame.index, HEAD)
     for name in filter(None, [spec.subject, spec.time or spec.visit, spec.visit, spec.date]):
         needed = name == spec.subject or (name == (spec.time or spec.visit) and not sheet.lenient)
-        if sheet.require(name) and needed and (gaps := sheet.column(name).isna()).any():
-            sheet.log.problem(f"Column {name.strip()!r} has no value at row {gaps.idxmax()} ({gaps.sum()} in all).")
+        if sheet.require(name) and needed:
+            sheet.reader.require_filled(sheet.column(name))
     head[SUBJECT] = each(sheet.column(spec.subject or ""), text)
-    head[KEY] = head[SUBJECT] if study.exact_ids else each(head[SUBJECT], id_key)
-    spellings = head[[SUBJECT, KEY]].drop_duplicates()
-    if len(alike := spellings[spellings[KEY].duplicated(keep=False)].sort_values(KEY, kind="stable")[SUBJECT][:2]):
-        sheet.log.problem(
-            f"The ids {alike.tolist()} at rows {alike.index.tolist()} could be one subject or two. Spell them alike, "
-            "or set exact_ids = true if they are two."
-        )
+    head[KEY] = sheet.reader.subject_keys(head[SUBJECT], study.exact_ids)
     dated = False
     head[VISIT] = each(sheet.column(*filter(None, [spec.visit])), id_key)
     if spec.time:
-        head[TIME], dated = sheet.years(spec.time)
+        head[TIME], dated = sheet.years(spec.time, head[KEY])
     if dated:
         head[DATE] = head[TIME]
     elif spec.date:
         try:
-            head[DATE] = sheet.years(spec.date)[0]
+            head[DATE] = sheet.dates(spec.date)
         except ValueError:  # a preset's column of dates matters only to the rows that are placed by it
             if spec.window_days or head[TIME].isna().any() or not sheet.lenient:
                 raise
     return head, dated
-
-
-def _one_per_visit(rows: pd.DataFrame, merit: pd.Series, sheet: Sheet) -> pd.DataFrame:
-    unplaced = rows[TIME].isna()
-    by = [rows[KEY], rows[TIME], rows[VISIT].where(unplaced), rows[DATE].where(unplaced)]
-    slot = rows.groupby(by, dropna=False).ngroup()
-    again = slot.duplicated(keep=False) & rows[KEY].notna()
-    if sheet.spec.time:
-        again &= rows[[TIME, DATE]].notna().any(axis=1)
-    if not again.any():
-        return rows
-    order = pd.DataFrame({"slot": slot, "merit": merit, "date": rows[DATE]})[again]
-    order["blank"] = rows[again].drop(columns=HEAD).isna().all(axis=1)
-    order = order.sort_values(["slot", "blank", "merit", "date"])
-    copies = rows.loc[order.index].drop(columns=HEAD).assign(**{KEY: order["slot"]}).duplicated()
-    copies |= order["blank"] & order["slot"].duplicated()
-    sheet.log.count("rows dropped: an exact or empty copy of another", copies.sum())
-    order = order[~copies]
-    if len(clash := order.index[order.duplicated(["slot", "merit"], keep=False)]):
-        what = "visit" if sheet.spec.time or sheet.spec.visit else "subject, and no `time` is named"
-        sheet.log.problem(f"Rows {clash[:2].tolist()} differ, but are duplicates of one {what}. Keep one of each.")
-    lesser = order["slot"].duplicated()
-    best = rows.loc[order.index[~lesser]]
-    if sheet.fills:
-        best = rows.loc[order.index].groupby(order["slot"]).first().set_axis(best.index)
-    what = "screening rows merged into the baseline" if sheet.fills else "rows dropped: a lesser repeat of a scan"
-    sheet.log.count(what, lesser.sum())
-    return pd.concat([rows[~again], best])

@@ -11,9 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from galenb.cohort import require_columns
+from galenb.cohort import require_columns, require_row_order
 
 BLOCK = 2**21  # distances held at once
+MOST_RATINGS = 10  # distinct fractions that are still taken for stages, as CDR's are, and not for a measurement
 
 
 class Mahalanobis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -44,7 +45,11 @@ def training_rows(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[np.nda
     if y is not None and (unknown := np.sum(pd.isna(np.asarray(y)))):
         raise ValueError(f"Input y contains NaN or None for {unknown} row(s). Leave out the rows with no label.")
     X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_min_samples=2, **checks)
-    check_classification_targets(y)
+    if y.dtype == object:
+        y = pd.Series(y).infer_objects().to_numpy()
+    if y.dtype.kind != "f" or len(np.unique(y)) > min(MOST_RATINGS, len(y) / 2):
+        check_classification_targets(y)
+    estimator.n_subjects_ = len(X)
     classes, labels = np.unique(y, return_inverse=True)
     estimator.classes_ = np.array(classes.tolist()) if classes.dtype == object else classes
     return X, labels
@@ -59,8 +64,13 @@ def new_rows(estimator: Any, X: Any, **checks: Any) -> np.ndarray:
     return validate_data(estimator, X, dtype=np.float64, reset=False, **checks)
 
 
-def checked_severity(severity: Any, n: int) -> np.ndarray:
-    values = np.asarray(severity, dtype=float)
+def checked_severity(severity: Any, X: Any, y: Any) -> np.ndarray:
+    """`severity` as floats. X and y are as the caller gave them, with their index if they had one."""
+    for table in (X, y):
+        if isinstance(table, pd.DataFrame | pd.Series):
+            require_row_order(severity, table.index, "severity")
+            break
+    n, values = len(y), np.asarray(severity, dtype=float)
     if values.shape != (n,):
         raise ValueError(f"severity needs one number for each of the {n} rows of X, not the shape {values.shape}.")
     if np.isinf(values).any():

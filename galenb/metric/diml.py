@@ -48,11 +48,14 @@ class DIML(Mahalanobis):
         for name, choices in (("neighbors", NEIGHBOURS), ("solver", tuple(SOLVERS))):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
+        given = X, y
         X, labels = training_rows(self, X, y)
         if severity is None:
             self.prior_ = 2 - np.eye(len(self.classes_))
         else:
-            self.prior_ = prior_distances(checked_severity(severity, len(X)), labels, self.classes_)
+            severity = checked_severity(severity, *given)
+            self.prior_ = prior_distances(severity, labels, self.classes_)
+            self.n_subjects_ = int(np.count_nonzero(~np.isnan(severity)))  # the prior rests on these alone
         everyone = np.arange(len(X))
         groups = [everyone] if self.neighbors == "any" else [everyone[labels == c] for c in range(len(self.prior_))]
         self.pairs_ = np.vstack(

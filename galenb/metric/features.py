@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.intake.cells import indicators
 from galenb.shapes import SHAPES
 
 ATROPHY = {
@@ -18,7 +19,7 @@ ATROPHY = {
     "WholeBrain": "WholeBrain-atrophy",
 }
 ADNIMERGE = {"Ventricle": "Ventricles"}  # its other five names are the paper's
-WIDE = 200  # a modality that was measured once and has more features, such as a SNP panel, is left out
+WIDE = 200  # a static modality with more features, such as a SNP panel, is left out
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def staging_features(cohort: Cohort, like: Sequence[str] | None = None) -> pd.Da
     years = series * 0 + cohort.time[:, None]  # time, with each marker's own gaps
     years -= years.groupby(cohort.owner).transform("mean")
     spread = (years**2).groupby(cohort.owner).sum()
+    series = series - series.groupby(cohort.owner).transform("first")  # so that no change is exactly 0
     slopes = (years * series).groupby(cohort.owner).sum() / spread.where(spread > 1e-12)
     icv = pd.Series(cohort.icv).groupby(cohort.owner).first()
     latest = _over_icv(markers.groupby(cohort.owner).last(), cohort.about.volumes, icv)
@@ -93,11 +95,12 @@ def covariate_features(cohort: Cohort, like: Sequence[str] | None = None) -> pd.
     for name, values in _without_mmse(cohort.covariates).groupby(cohort.owner).last().items():
         prefix = f"{name}="
         levels = [] if like is None else [c.removeprefix(prefix) for c in like if c.startswith(prefix)]
-        if not levels and pd.api.types.is_numeric_dtype(values):
+        is_number = pd.api.types.is_numeric_dtype(values) if like is None else name in list(like)
+        if is_number:
             columns[str(name)] = values.astype(float)
             continue
-        for level in levels or sorted(set(values.dropna().astype(str))):
-            columns[prefix + level] = (values.astype(str) == level).astype(float).where(values.notna())
+        levels = levels or sorted(set(values.dropna().astype(str)))
+        columns |= dict(zip([prefix + level for level in levels], indicators(values, levels).T, strict=True))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(cohort)))
 
 

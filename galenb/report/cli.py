@@ -17,9 +17,11 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook parameter"
     )
-    parser.add_argument("--lab", action="store_true", help="open JupyterLab on the first notebook")
+    parser.add_argument("--lab", action="store_true", help="open JupyterLab; options that are not ours go on to it")
     parser.add_argument("--refresh", action="store_true", help="rewrite the outputs stored in the notebooks")
-    options = parser.parse_args(arguments)
+    options, for_jupyter = parser.parse_known_args(arguments)
+    if for_jupyter and not options.lab:
+        parser.error(f"unrecognized arguments: {' '.join(for_jupyter)}")
     given = dict(options.p) | ({"full": "True"} if options.full else {})
     if options.study:
         if not options.study.lower().endswith(".toml"):
@@ -32,17 +34,17 @@ def main(arguments: list[str] | None = None) -> None:
     except ModuleNotFoundError as absent:
         sys.exit(f'The notebooks need {absent.name}. In a clone of galenb, run: pip install ".[notebooks]"')
     if options.lab:
-        _lab()
+        _lab(for_jupyter)
     try:
         print(f"Report: {run_all(given, options.only, options.refresh)}")
     except ValueError as problem:
         sys.exit(str(problem))
 
 
-def _lab() -> None:
+def _lab(options: list[str]) -> None:
     """Hand over to JupyterLab. Notebooks that came in a wheel are first copied to the working folder."""
     folder = NOTEBOOKS if (NOTEBOOKS.parent / "pyproject.toml").exists() else Path("notebooks").resolve()
     if not folder.exists():
         shutil.copytree(NOTEBOOKS, folder)
     lab = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder.parent}"]
-    os.execv(sys.executable, [*lab, "--LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb"])
+    os.execv(sys.executable, [*lab, "--LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb", *options])

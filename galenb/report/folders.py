@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from galenb.files import write_text
+from galenb.io import is_study
 
-
-def is_study(source: str) -> bool:
-    return source.lower().endswith(".toml")
+OWNER_ONLY, OTHERS = 0o700, 0o077  # permissions: on a cluster, other users must not read participants' rows
 
 
 def slug(name: str) -> str:
@@ -32,6 +31,9 @@ class Folders:
         if is_study(cohort):
             file = Path(cohort).resolve()
             own = Path("studies", f"{slug(file.stem)}-{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
+        (root / "private").mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+        if (root / "private").stat().st_mode & OTHERS:
+            (root / "private").chmod(OWNER_ONLY)
         if not (root / "private" / ".gitignore").exists():
             write_text(root / "private" / ".gitignore", "*\n")
         return cls(root / "results" / own, root / "private" / own)

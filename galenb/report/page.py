@@ -16,7 +16,8 @@ import galenb
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.files import replacing, write_csv, write_text
-from galenb.report.folders import Folders, is_study, slug
+from galenb.io import is_study
+from galenb.report.folders import Folders, slug
 
 LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

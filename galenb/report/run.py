@@ -1,7 +1,9 @@
 """Running the notebooks in order with papermill. One whose code, parameters and data are unchanged is not run again."""
 
 import ast
+import io
 import os
+import re
 import sys
 import tempfile
 import time
@@ -20,8 +22,9 @@ from galenb.datasets.download import Unavailable
 from galenb.datasets.published import DATA, NOTEBOOKS
 from galenb.errors import nearest
 from galenb.files import write_text
+from galenb.io import is_study
 from galenb.report import site
-from galenb.report.folders import Folders, is_study
+from galenb.report.folders import Folders
 from galenb.report.page import open_cohort
 
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
@@ -97,12 +100,21 @@ def _fingerprint(source: str) -> tuple[str, str] | None:
     return cohort.about.label, cohort.fingerprint
 
 
+class _Notices(io.TextIOBase):
+    """Passes a notebook's warnings on to a log file, without its progress bars, which redraw their line."""
+
+    def write(self, text: str) -> int:
+        return sys.stderr.write("".join(re.findall(r"[^\r\n]+\n", text)))
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
 def _execute(path: Path, parameters: dict[str, Any], folders: Folders) -> nbformat.NotebookNode:
     """The executed notebook, less its progress bars and timings. A traceback may quote data, so it stays private."""
     draft = folders.private / "runs" / path.name
     draft.parent.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
-    progress = sys.stderr if sys.stderr.isatty() else None
     try:
         with tempfile.TemporaryDirectory() as sockets:  # the kernel listens there, and on no network port
             options = {"transport": "ipc", "ip": f"{sockets}/kernel"}
@@ -112,7 +124,7 @@ def _execute(path: Path, parameters: dict[str, Any], folders: Folders) -> nbform
                 parameters,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
-                stderr_file=progress,
+                stderr_file=sys.stderr if sys.stderr.isatty() else _Notices(),
                 config=Config(KernelManager=options),
                 extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )

@@ -1,13 +1,18 @@
 """Forecaster: a score at any horizon, with an interval whose width follows the subject and the horizon."""
 
+import inspect
+import traceback
+from itertools import takewhile
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from galenb.cohort import Cohort, require_cohort
+from galenb import extremes, units
+from galenb.cohort import Cohort, require_cohort, require_columns, require_row_order
 from galenb.errors import NotApplicable
 from galenb.trajectory import inputs, kalman, regression
 from galenb.trajectory.summary import Trajectory, standardised
@@ -16,6 +21,7 @@ FEWEST = 8  # training subjects with a score after their baseline
 N_FOLDS = 5
 LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)  # visits from a history's end to its target
 FARTHEST = 6  # standard deviations at which an input is capped, so that one wild value cannot carry a forecast
+UNLIMITED = (-np.inf, np.inf)
 
 
 class Forecaster(BaseEstimator):
@@ -27,7 +33,9 @@ class Forecaster(BaseEstimator):
     calibrate the intervals.
 
     `use_scores=False` forecasts from markers and covariates alone. `limits` is the score's lowest and highest value:
-    by default the cohort's declared range, or else the range seen in training.
+    by default the cohort's declared or well-known range, and no limit if it has none.
+
+    scikit-learn's cross-validation cannot score forecasts, so it is refused. `galenb.compare` does that job.
     """
 
     def __init__(self, score: str = "MMSE", use_scores: bool = True, limits: tuple[float, float] | None = None) -> None:
@@ -36,7 +44,12 @@ class Forecaster(BaseEstimator):
         self.limits = limits
 
     def fit(self, cohort: Cohort, y: object = None) -> "Forecaster":
-        """Learn from every visit of the cohort. `y` is ignored: the targets are the cohort's own later scores."""
+        """Learn from every visit of the cohort. There is no `y`: the targets are the cohort's own later scores."""
+        if y is not None or _in_cross_validation():
+            raise ValueError(
+                "A Forecaster takes whole histories and no y, and scikit-learn's cross-validation cannot score it, "
+                "since each target has a horizon of its own. Test it with galenb.compare(cohort, score, methods)."
+            )
         values = require_cohort(cohort).score(self.score)
         origin, target, weight = pairs(cohort, ~np.isnan(values))
         subjects, rank = np.unique(cohort.owner[origin], return_inverse=True)
@@ -47,13 +60,16 @@ class Forecaster(BaseEstimator):
         seen = np.nanmin(values), np.nanmax(values)
         if seen[0] == seen[1]:
             raise NotApplicable(f"Every {self.score} score is the same, so there is nothing to forecast.")
-        limits = np.array(cohort.about.ranges.get(self.score, seen) if self.limits is None else self.limits, float)
+        declared = cohort.about.ranges.get(self.score, UNLIMITED)
+        limits = np.array(declared if self.limits is None else self.limits, float)
         if limits.shape != (2,) or not (limits[0] <= seen[0] and seen[1] <= limits[1]):
             raise ValueError(f"{self.score} runs from {seen[0]:g} to {seen[1]:g}, beyond its limits {limits.tolist()}.")
         self.limits_ = limits
         self.trajectory_ = Trajectory().fit(cohort)
         self.categories_ = inputs.categories(cohort)
-        self.scores_ = [self.score, *(name for name in cohort.scores if name != self.score and self.use_scores)]
+        others = inputs.common(cohort.scores.drop(columns=self.score), cohort) if self.use_scores else []
+        self.scores_ = [self.score, *others]
+        self.sizes_ = units.sizes(self._sized(cohort)[1])
         self.stages_ = inputs.stages(cohort) if self.use_scores else []
         assessed = inputs.assessments(cohort, self.scores_, self.stages_)
         self.mean_, self.scale_ = inputs.moments(assessed)
@@ -71,7 +87,7 @@ class Forecaster(BaseEstimator):
             for out in fold == np.arange(N_FOLDS)[:, None]:  # a row's own target has no part in its screened inputs
                 for k, Z in enumerate(wide):
                     screened[out, k] = (Z @ _screen(Z, origin[~out], (z - guess)[~out], weight[~out]))[origin[out]]
-            model = {"screens": screens, "moments": [list(inputs.moments(block)) for block in markers + blocks]}
+            model = {"screens": screens, "moments": [_moments(block) for block in markers + blocks]}
             design = self._design(model, cohort, origin, horizon, markers + blocks, screened, guess, deviation)
             self.models_.append(model | regression.fit(design, z, weight, fold, self._bounds()))
         return self
@@ -89,12 +105,15 @@ class Forecaster(BaseEstimator):
     def _forecast(self, history: Cohort, horizon: Any, coverage: float) -> np.ndarray:
         check_is_fitted(self, "models_")
         rows, years = require_cohort(history).last, np.asarray(horizon, dtype=float)
+        require_row_order(horizon, pd.Index(history.subjects), "horizon")
         if years.shape not in ((), rows.shape):
             raise ValueError(f"Give one horizon, or one for each of the {len(rows)} subjects, not {years.shape}.")
         if not (np.isfinite(years) & (years >= 0)).all():
             raise ValueError("A horizon is the years after the last visit: it must be finite, and 0 or more.")
         years = np.broadcast_to(years, rows.shape)
         markers, wide = self._markers(history)
+        names, sized = self._sized(history)
+        units.require_same(self.sizes_, sized, names, history.about.trust)
         result = np.empty((len(rows), 3))
         for own, model in enumerate(self.models_):
             blocks, guess, deviation = self._assessed(history, rows, years, own)
@@ -104,6 +123,12 @@ class Forecaster(BaseEstimator):
             served = history.last_where(~np.isnan(history.score(self.score))) >= 0 if own else slice(None)
             result[served] = regression.predict(model, design, self._bounds(), coverage)[served]
         return (result * self.scale_[0] + self.mean_[0]).clip(*self.limits_)
+
+    def _sized(self, cohort: Cohort) -> tuple[list[str], np.ndarray]:
+        """The covariates and scores that are read, and each subject's values, by which to tell their units."""
+        covariates, scores = inputs.quantities(self.categories_), self.scores_ if self.use_scores else []
+        values = np.hstack([require_columns(cohort.covariates, covariates), require_columns(cohort.scores, scores)])
+        return [*covariates, *scores], cohort.earliest(values).to_numpy(float)
 
     def _bounds(self) -> np.ndarray:
         return (self.limits_ - self.mean_[0]) / self.scale_[0]
@@ -154,6 +179,22 @@ class Forecaster(BaseEstimator):
         parts = [np.ones((len(rows), 1)), clock, *parts, *(part * reach[:, None] / 2 for part in parts)]
         block = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         return regression.Design(np.hstack(parts), block, guess, deviation, reach)
+
+
+def _in_cross_validation() -> bool:
+    """Whether scikit-learn's cross-validation is calling `fit`, directly or through a Pipeline.
+
+    It would go on to call `score`, which is a name here. It turns that error into NaN, and a search then picks a winner
+    among the NaNs. Only an error in `fit` stops it.
+    """
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    nearest = takewhile(lambda module: module == __name__ or module.startswith("sklearn."), callers)
+    return any(module.startswith("sklearn.model_selection") for module in nearest)
+
+
+def _moments(block: np.ndarray) -> list[np.ndarray]:
+    """The mean and deviation of a block's columns, which one wild value does not set."""
+    return list(inputs.moments(block.clip(*extremes.limits(block))))
 
 
 def pairs(cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

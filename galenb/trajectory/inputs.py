@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from galenb.cohort import Cohort, require_columns
-
-RAREST = 5  # subjects that a category needs for a column of its own
+from galenb.cohort import Cohort, require_columns, require_names
+from galenb.intake.cells import indicators
+from galenb.intake.stages import places
+from galenb.privacy import common_labels, rare_columns
 
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,30 +25,38 @@ def carry(values: np.ndarray, cohort: Cohort) -> np.ndarray:
     return pd.DataFrame(values).groupby(cohort.owner).ffill().to_numpy(float) if np.isnan(values).any() else values
 
 
+def common(table: pd.DataFrame, cohort: Cohort) -> list[str]:
+    """The columns of a table of visits that enough subjects have for a model to learn from."""
+    has = table.notna().groupby(cohort.owner).any().to_numpy(bool)
+    return table.columns[~rare_columns(np.where(has, 0, np.nan))].tolist()
+
+
 def categories(cohort: Cohort) -> dict[str, list[str] | None]:
-    """For each covariate, its common categories, or None if it is a number."""
-    found: dict[str, list[str] | None] = dict.fromkeys(cohort.covariates)
-    for name, column in cohort.covariates.select_dtypes(exclude=["number", "bool"]).items():
-        subjects = pd.Series(cohort.owner).groupby(column.dropna().astype(str)).nunique()
-        found[name] = subjects.index[subjects >= RAREST].tolist()
+    """For each common covariate, its common categories, or None if it is a number."""
+    found: dict[str, list[str] | None] = dict.fromkeys(common(cohort.covariates, cohort))
+    for name, column in cohort.covariates[list(found)].select_dtypes(exclude=["number", "bool"]).items():
+        found[name] = common_labels(column, cohort.owner)
     return found
 
 
+def quantities(known: dict[str, list[str] | None]) -> list[str]:
+    """Of the `categories`, the covariates that are numbers."""
+    return [name for name, levels in known.items() if levels is None]
+
+
 def covariates(cohort: Cohort, known: dict[str, list[str] | None]) -> np.ndarray:
-    """The latest known covariates at each visit, with a column for each of the `categories`."""
-    table = cohort.covariates.astype(object)
-    words = {name: levels for name, levels in known.items() if levels is not None and name in table}
-    numbers = table.where(table.notna(), np.nan).assign(**dict.fromkeys(words, 0.0))
-    parts = [require_columns(numbers, list(known))[:, [name not in words for name in known]]]
-    for name, levels in words.items():
-        matches = table[name].astype(str).to_numpy(object)[:, None] == np.array(levels, dtype=object)
-        parts.append(np.where(table[[name]].isna(), np.nan, matches))
+    """The latest known covariates at each visit: the numbers, then a column for each of the `categories`."""
+    require_names(cohort.covariates, list(known))
+    parts = [require_columns(cohort.covariates, quantities(known))]
+    for name, levels in known.items():
+        if levels is not None:
+            parts.append(indicators(cohort.covariates[name], levels))
     return carry(np.hstack(parts), cohort)
 
 
 def stages(cohort: Cohort) -> list[Any]:
-    """The diagnoses in clinical order; none where the order is unknown."""
-    return pd.Series(cohort.about.stages, dtype=object).infer_objects().tolist()
+    """The diagnoses in clinical order; none where the order is unknown, or too few subjects have a diagnosis."""
+    return list(cohort.about.stages) if common(pd.DataFrame(cohort.diagnosis), cohort) else []
 
 
 def assessments(cohort: Cohort, scores: list[str], order: list[Any]) -> np.ndarray:
@@ -55,8 +64,7 @@ def assessments(cohort: Cohort, scores: list[str], order: list[Any]) -> np.ndarr
     values = require_columns(cohort.scores, scores)
     if not order:
         return values
-    labels = pd.Series(cohort.diagnosis, dtype=object)
-    place = labels.map({stage: float(k) for k, stage in enumerate(order)})
-    if len(stray := labels[labels.notna() & place.isna()]):
-        warnings.warn(f"The model knows the stages {order}, so it reads {stray.iloc[0]!r} as unknown.", stacklevel=2)
-    return np.column_stack([values, place.to_numpy(float)])
+    place = places(cohort.diagnosis, order)
+    if len(stray := cohort.diagnosis[pd.notna(cohort.diagnosis) & np.isnan(place)]):
+        warnings.warn(f"The model knows the stages {order}, so it reads {stray[0]!r} as unknown.", stacklevel=2)
+    return np.column_stack([values, place])

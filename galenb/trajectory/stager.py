@@ -1,5 +1,6 @@
 """Ordered stages with calibrated probabilities, from a table of features."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,10 +10,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, check_random_state
 
+from galenb import units
+from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
+from galenb.privacy import rare_columns
 
 CLIP = 3.0  # standard deviations
 WAVES = 100
+FEWEST_IN_STAGE = 5  # training subjects, for a stage to be named
 
 
 class Stager(ClassifierMixin, BaseEstimator):
@@ -20,25 +25,36 @@ class Stager(ClassifierMixin, BaseEstimator):
 
     Two predict a subject's place along `stages`, the clinical order, and two predict each stage apart. One of each
     is linear, and one works on random Fourier features (Rahimi and Recht, 2007), which can bend. Without `stages`
-    the order is that of the sorted labels. X may have any scale and may hold NaN.
+    the order is the usual one of numbers and of names such as NC, MCI and AD, or else that of the sorted labels.
+
+    X may have any scale and may hold NaN. New rows must have the same scale: a batch in which a column is absurdly far
+    from training is refused, unless `trust` names that column.
 
     `predict_proba` is calibrated to the training cohort's mix of stages, `priors_`. `predict` divides by those
-    priors first, which maximises the expected balanced accuracy, so it need not name the likeliest stage.
+    priors first, which maximises the expected balanced accuracy, so it need not name the likeliest stage. It
+    never names a stage that was too rare to learn; `learned_` says which of `classes_` it can name.
     """
 
-    def __init__(self, stages: Sequence[Any] | None = None, random_state: int | None = 0) -> None:
+    def __init__(
+        self, stages: Sequence[Any] | None = None, random_state: int | None = 0, trust: Sequence[str] = ()
+    ) -> None:
         self.stages = stages
         self.random_state = random_state
+        self.trust = trust
 
     def fit(self, X: Any, y: Any, severity: Any = None) -> "Stager":
         """`severity`, a score such as MMSE with NaN where unknown, refines each training subject's place."""
+        given = X, y
         X, labels = training_rows(self, X, y, ensure_all_finite="allow-nan")
         if len(self.classes_) < 2:
             raise ValueError(f"Staging needs more than one class, and y holds only {self.classes_.tolist()}.")
-        (n, d), place = X.shape, self._place(labels, severity)
+        place = self._place(labels, None if severity is None else checked_severity(severity, *given))
+        X, (n, d) = np.where(rare_columns(X), np.nan, X), X.shape
+        self.learned_ = self._common_enough(np.bincount(labels))
         self.priors_ = np.bincount(labels) / n
         members = np.eye(len(self.classes_))[labels] - self.priors_
         self.centre_, self.scale_ = _winsorised_moments(X)
+        self.sizes_ = np.where(np.isfinite(self.scale_), units.sizes(X), np.nan)  # a constant column is never read
         relevance = (self._standard(X).T @ members / n) ** 2 @ (1 / self.priors_)  # each feature's η²
         relevance = (relevance - (len(self.classes_) - 1 + np.log(d)) / n).clip(0) + 1 / n  # less what luck gives
         self.frequencies_ = check_random_state(self.random_state).normal(size=(d, WAVES))
@@ -63,25 +79,37 @@ class Stager(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(n, classes), in the sorted order of `classes_`."""
-        basis = self._basis(new_rows(self, X, ensure_all_finite="allow-nan"))
+        X = new_rows(self, X, ensure_all_finite="allow-nan")
+        names = getattr(self, "feature_names_in_", [f"column {j}" for j in range(X.shape[1])])
+        units.require_same(self.sizes_, X, names, [self.trust] if isinstance(self.trust, str) else self.trust)
+        basis = self._basis(X)
         return self.weights_ @ softmax(np.tensordot(basis, self.coef_, 1) + self.intercept_, axis=2)
 
     def predict(self, X: Any) -> np.ndarray:
         evidence = self.predict_proba(X) / self.priors_
-        return self.classes_[evidence.argmax(axis=1)]
+        return self.classes_[(evidence * self.learned_).argmax(axis=1)]
 
-    def _place(self, labels: np.ndarray, severity: Any) -> np.ndarray:
-        """(n, 1): the stage's rank, plus half as much of the severity, whichever way that score runs."""
+    def _common_enough(self, counts: np.ndarray) -> np.ndarray:
+        """Dividing by a tiny prior turns noise into calls. In a tiny fit no stage is much rarer than another."""
+        rare = (counts < FEWEST_IN_STAGE) & (counts.max() >= 2 * FEWEST_IN_STAGE)
+        if rare.any():
+            warnings.warn(too_rare(self.classes_[rare].tolist()), stacklevel=3)
+        return ~rare
+
+    def _place(self, labels: np.ndarray, score: np.ndarray | None) -> np.ndarray:
+        """(n, 1): the stage's rank, plus half as much of the severity `score`, whichever way that runs."""
         classes = self.classes_.tolist()
-        stages = classes if self.stages is None else list(self.stages)
+        stages = list(usual_order(classes) or classes) if self.stages is None else list(self.stages)
         if len(set(stages)) < len(stages):
             raise ValueError(f"stages lists a stage twice: {stages}.")
-        if stray := [label for label in classes if label not in stages]:
+        ranks = places(classes, stages)
+        if stray := self.classes_[np.isnan(ranks)].tolist():
             raise ValueError(f"The labels {stray[:10]} are not among the stages {stages}.")
-        place = np.array([stages.index(label) for label in classes], float)[labels]
+        if np.ptp(ranks) == 0:
+            raise ValueError(f"The labels {classes} are all one stage, and staging needs more than one class.")
+        place = ranks[labels]
         place = (place - place.mean()) / place.std()
-        if severity is not None:
-            score = checked_severity(severity, len(labels))
+        if score is not None:
             known = ~np.isnan(score)
             if known.any() and np.ptp(score[known]) > 0 and np.ptp(place[known]) > 0:
                 score, rank = (score[known] - score[known].mean()) / score[known].std(), place[known]
@@ -100,6 +128,14 @@ class Stager(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def too_rare(stages: list[Any]) -> str:
+    """What to tell the user of stages that `predict` will not name."""
+    return (
+        f"The stage(s) {stages} have fewer than {FEWEST_IN_STAGE} training subjects: too rare to learn, so they are "
+        "never predicted. To use those subjects, merge them into a neighbouring stage with `stages`."
+    )
 
 
 def _winsorised_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
+from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.privacy import rare_columns
 from galenb.trajectory import kalman
 from galenb.trajectory.inputs import carry, moments
 
@@ -21,7 +23,7 @@ class Trajectory(TransformerMixin, BaseEstimator):
     leading principal components and the direction in which the training subjects change. A Kalman filter then gives
     each such channel's level and yearly slope at the latest visit, drawn towards the cohort's as far as the subject's
     visits are few, close together or noisy. Each modality adds the uncertainty of its levels, and the last column is
-    the years followed. A modality that was measured once has levels alone.
+    the years followed. A static modality has levels alone.
     """
 
     def __init__(self, n_components: int = 8) -> None:
@@ -32,13 +34,26 @@ class Trajectory(TransformerMixin, BaseEstimator):
         if not isinstance(self.n_components, Integral) or self.n_components < 1:
             raise ValueError(f"n_components must be a whole number of at least 1, not {self.n_components!r}.")
         self.modalities_: list[dict[str, Any]] = [self._learn(cohort, name) for name in cohort.modalities]
+        self.sizes_: np.ndarray = units.sizes(self._sized(cohort))
+        self.n_subjects_ = len(cohort)
         return self
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for learned in self.modalities_ for name in learned["columns"]]
+
+    def _sized(self, cohort: Cohort) -> np.ndarray:
+        """Each subject's time between visits, and their markers, by which to tell the units."""
+        return np.column_stack([cohort.usual_wait(), cohort.earliest(require_columns(cohort.features, self._columns))])
 
     def _learn(self, cohort: Cohort, name: str) -> dict[str, Any]:
         columns, static = list(cohort.modalities[name]), name in cohort.about.static
         values = require_columns(cohort.features, columns)
-        mean, scale = moments(values[cohort.last] if static else values)
-        learned: dict[str, Any] = {"name": name, "columns": columns, "channels": columns, "mean": mean, "scale": scale}
+        values[:, rare_columns(cohort.earliest(values).to_numpy())] = np.nan
+        limits = extremes.limits(values)
+        mean, scale = moments((values[cohort.last] if static else values).clip(*limits))
+        learned: dict[str, Any] = {"name": name, "columns": columns, "channels": columns}
+        learned |= {"limits": limits, "mean": mean, "scale": scale}
         learned["wide"] = len(columns) > self.n_components
         if learned["wide"]:
             Z = standardised(cohort, learned)
@@ -56,9 +71,11 @@ class Trajectory(TransformerMixin, BaseEstimator):
     def at_visits(self, cohort: Cohort) -> dict[tuple[str, str], np.ndarray]:
         """What was known at each visit, from it and earlier ones: (modality, kind) -> (visits, channels)."""
         check_is_fitted(self)
+        sized = self._sized(require_cohort(cohort))
+        units.require_same(self.sizes_, sized, [units.TIME, *self._columns], cohort.about.trust)
         parts = {}
         for learned in self.modalities_:
-            name, values = learned["name"], _channels(require_cohort(cohort), learned)
+            name, values = learned["name"], _channels(cohort, learned)
             if "dynamics" in learned:
                 states = kalman.follow(values, cohort.time, learned["dynamics"])
                 parts[name, "level"], parts[name, "slope"] = states.level, states.slope
@@ -82,7 +99,8 @@ class Trajectory(TransformerMixin, BaseEstimator):
 
 def standardised(cohort: Cohort, learned: dict[str, Any]) -> np.ndarray:
     """A modality in standard units. In a wide one, a visit's partial gaps are carried forward, or else the mean."""
-    Z = (require_columns(cohort.features, learned["columns"]) - learned["mean"]) / learned["scale"]
+    values = require_columns(cohort.features, learned["columns"]).clip(*learned["limits"])
+    Z = (values - learned["mean"]) / learned["scale"]
     if not learned["wide"]:
         return Z
     return np.where(np.isnan(Z).all(axis=1, keepdims=True), np.nan, np.nan_to_num(carry(Z, cohort)))

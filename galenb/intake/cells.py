@@ -3,14 +3,27 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from galenb.frames import natural
-
 GAPS = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "."]
+
+
+def tidy(cell: object) -> object:
+    """A cell without outer spaces, or None if it is one of the usual ways to write a gap."""
+    if not isinstance(cell, str):
+        return cell
+    return None if cell.strip() in GAPS else cell.strip()
+
+
+def natural(name: object) -> tuple[list[Any], str]:
+    """A sort key under which 9 precedes 10, whether ids come as numbers or as text."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", str(name)))], str(name)
 
 
 def text(value: object) -> str:
@@ -40,20 +53,41 @@ def each(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
 
 
 def among(column: pd.Series, values: Iterable[object]) -> pd.Series:
-    return each(column, label_key).isin([label_key(value) for value in values])
+    """Whether each cell is one of `values`, however it is spelt. The empty text stands for a gap."""
+    return each(column, label_key).fillna("").isin([label_key(value) for value in values])
 
 
-def one_spelling(column: pd.Series) -> pd.Series:
-    """Labels that differ in case or spacing alone take the commonest spelling."""
+def indicators(labels: pd.Series, levels: Iterable[str]) -> np.ndarray:
+    """(rows, levels): 1 where a label is that level, however it is spelt, 0 where it is not, and NaN at a gap."""
+    keys = np.array([label_key(level) for level in levels], dtype=object)
+    matches = each(labels, label_key).to_numpy()[:, None] == keys
+    return np.where(labels.isna().to_numpy()[:, None], np.nan, matches)
+
+
+def one_spelling(column: pd.Series, key: Callable[[Any], str] = label_key) -> pd.Series:
+    """Labels with the same `key`, such as those that differ in case alone, take the commonest spelling."""
     counts = each(column, text).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    usual = {label_key(label): label for label in counts.index[::-1]}
-    return each(column, lambda label: usual[label_key(label)])
+    usual = {key(label): label for label in counts.index[::-1]}
+    return each(column, lambda label: usual[key(label)])
+
+
+def is_pattern(name: object) -> bool:
+    return bool({"*", "?"} & set(str(name)))
+
+
+def fits(pattern: object, name: object) -> bool:
+    """Whether a column's name fits a name, or a pattern with * and ?."""
+    return bool(_form(name_key(pattern)).fullmatch(name_key(name)))
+
+
+@cache
+def _form(pattern: str) -> re.Pattern:
+    return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """The names that fit a pattern with * and ?, sorted, so that the order of a file's columns changes nothing."""
-    form = re.compile(re.escape(name_key(pattern)).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
-    return sorted((name for name in names if form.fullmatch(name_key(name))), key=lambda n: natural(name_key(n)))
+    return sorted((name for name in names if fits(pattern, name)), key=lambda name: natural(name_key(name)))
 
 
 def template(form: str, **fields: str) -> re.Pattern:
@@ -75,7 +109,7 @@ def template(form: str, **fields: str) -> re.Pattern:
 def number(cell: object, decimal: str | None) -> float | None:
     """The number in a cell, or None. With no stated decimal mark, 1,234 is not guessed at."""
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, int | float | np.number | np.bool_) else None
+        return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else None
     digits = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     groups = "[. ']" if decimal == "," else "[, ']" if decimal or "." in digits or digits.count(",") > 1 else "[ ']"
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{decimal or '.'}]\d*)?", digits):

@@ -1,0 +1,111 @@
+"""Reading the DataFrame that `Cohort.from_frame` is given, as `galenb.io.table` reads a table of a study."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from galenb.about import About
+from galenb.errors import nearest
+from galenb.intake import checks
+from galenb.intake.cells import each
+from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME, Reader
+from galenb.intake.patterns import Chooser, among_features
+from galenb.intake.stages import Stages, read_diagnoses
+from galenb.intake.visits import Roles
+
+
+class Single(NamedTuple):
+    """The roles that one column fills."""
+
+    subject: str
+    time: str
+    diagnosis: str | None
+    icv: str | None
+
+
+def read(
+    table: pd.DataFrame, single: Single, roles: Roles, about: About, stages: Stages, exact_ids: bool, reader: Reader
+) -> tuple[pd.DataFrame, Roles, About]:
+    """The checked visits, ready for `arrange`; and `roles` and `about` with their patterns turned into columns."""
+    log = reader.log
+    if not table.index.is_unique or isinstance(table.index, pd.MultiIndex):
+        table = table.reset_index(drop=True)  # so that a message can point at one row
+    roles = _choose_columns(table, single, roles, reader)
+    about = replace(
+        about,
+        volumes=among_features(about.volumes, roles.features, "volumes", log),
+        structures={
+            name: among_features(parts, roles.features, "structures", log) for name, parts in about.structures.items()
+        },
+        ranges=checks.score_ranges(roles.scores, about.ranges, log),
+        trust=reader.trusted([*roles.features, *roles.scores, *roles.covariates], single._asdict()),
+    )
+    log.settle()
+
+    table = _rows_with_a_visit(table, single, reader)
+    head = pd.DataFrame({SUBJECT: table[single.subject]})
+    for name in (single.subject, single.time):
+        reader.require_filled(table[name].mask(each(table[name], str).str.strip() == ""))
+    keys = reader.subject_keys(table[single.subject], exact_ids)
+    with log.catching():
+        head[TIME] = reader.years(table[single.time], keys, single.time)[0]
+
+    categories = [name for name in roles.covariates if _is_category(table[name], reader)]
+    measures = [*roles.features, *roles.scores, *roles.shapes]
+    quantities = [name for name in roles.covariates if name not in categories]
+    icv = [] if single.icv is None else [single.icv]
+    values = reader.numbers(table[list(dict.fromkeys([*measures, *quantities, *icv]))])
+    checks.check_values(values, reader, roles.scores, {*about.volumes, *icv}, about.ranges)
+    if icv:
+        head[ICV] = values[single.icv]
+    if single.diagnosis is not None:
+        column = table[single.diagnosis]
+        labels = reader.labels(column)
+        if not len(stages) and getattr(column.dtype, "ordered", False):
+            stages = reader.labels(column.cat.categories.to_series(name=column.name)).dropna().tolist()
+        head[DIAGNOSIS] = read_diagnoses(labels, stages, reader)
+    words = pd.DataFrame({name: reader.labels(table[name]) for name in categories}, table.index)
+    log.settle()
+    return pd.concat([head, values, words], axis=1), roles, replace(about, stages=tuple(stages))
+
+
+def _choose_columns(table: pd.DataFrame, single: Single, roles: Roles, reader: Reader) -> Roles:
+    log = reader.log
+    for argument, name in single._asdict().items():
+        if pd.api.types.is_list_like(name) or (name is None and argument in ("subject", "time")):
+            raise ValueError(f"`{argument}` must name one column, not {name!r}.")
+    alone = {argument: [name] for argument, name in single._asdict().items() if name is not None}
+    chooser = Chooser(table.columns, [name for (name,) in alone.values()], log)
+    covariates, shapes = chooser.expand(roles.covariates), chooser.expand(roles.shapes)
+    scores = chooser.expand(roles.scores)
+    modalities = {name: chooser.expand(patterns) for name, patterns in roles.modalities.items()}
+    roles = Roles(modalities, scores, covariates, shapes)
+
+    repeated = set(table.columns[table.columns.duplicated()])
+    named = alone | {"modalities": roles.features, "scores": scores, "covariates": covariates, "shapes": shapes}
+    for argument, names in named.items():
+        for name in names:
+            if name not in table:
+                log.problem(f"`{argument}`: the table has no column {name!r}.{nearest(name, table)}")
+            elif name in repeated:
+                log.problem(f"The table has more than one column named {name!r}.")
+    reader.check_names(table.columns, covariates)
+    log.settle()
+    return replace(roles, modalities=chooser.without_empty(modalities, table))
+
+
+def _rows_with_a_visit(table: pd.DataFrame, single: Single, reader: Reader) -> pd.DataFrame:
+    if table[single.subject].isna().any():
+        table = table[table.notna().any(axis=1)]
+    coded = reader.coded_times(table[single.time])
+    if coded.any():
+        reader.log.count("rows dropped: a time that is listed in `missing`", coded.sum())
+        table = table[~coded]
+    if table.empty:
+        raise ValueError("The table has no visits.")
+    return table
+
+
+def _is_category(column: pd.Series, reader: Reader) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) or reader.is_category(column, text_is_meant=True)
