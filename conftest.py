@@ -7,7 +7,7 @@ unit in its last place. A cell tagged `open-cohorts` depends on downloads, and i
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -66,19 +66,6 @@ def _own_folders(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("GALENB_OUT", str(tmp_path))
     monkeypatch.setenv("GALENB_CACHE", "")
     monkeypatch.setenv("GALENB_JOBS", "1")
-
-
-@pytest.fixture
-def read(tmp_path: Path) -> Callable[..., galenb.Cohort]:
-    """Read a study, given its text and that of its tables, with | between rows. `a` is a.csv."""
-
-    def read(study: str, alleles: Sequence[str] = (), **tables: str) -> galenb.Cohort:
-        for name, rows in tables.items():
-            (tmp_path / f"{name}.csv").write_text(rows.replace("|", "\n"), encoding="utf-8")
-        (tmp_path / "study.toml").write_text(study, encoding="utf-8")
-        return galenb.read_cohort(tmp_path / "study.toml", alleles)
-
-    return read
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The manual's examples run, and the links and names that it gives exist."""
 
+import doctest
 import importlib
 import re
 from functools import reduce
@@ -18,6 +19,11 @@ EXAMPLES = {page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("ut
 def test_examples_run(name, monkeypatch):
     monkeypatch.chdir(HOME)
     exec(compile("\n".join(EXAMPLES[name]), name, "exec"), {})
+
+
+def test_the_cohorts_examples_give_what_they_show():
+    failed, tried = doctest.testmod(importlib.import_module("galenb.cohort"))
+    assert tried > 0 == failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

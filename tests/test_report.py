@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import nbformat
 import pandas as pd
 import pytest
+from packaging.specifiers import SpecifierSet
 
 import galenb
 from galenb.datasets.published import DATA, HOME, NOTEBOOKS
@@ -79,6 +81,30 @@ def test_bad_arguments_stop_before_any_notebook(arguments, cause, tmp_path):
     with pytest.raises(SystemExit, match=cause):
         cli.main(arguments)
     assert not (tmp_path / "results").exists()
+
+
+def test_further_options_reach_jupyter(monkeypatch):
+    def leave(_, command):
+        raise SystemExit(command)
+
+    monkeypatch.setattr(os, "execv", leave)
+    with pytest.raises(SystemExit) as left:
+        cli.main(["--lab", "--allow-root", "--port", "8899", "--no-browser"])
+    assert left.value.code[-4:] == ["--allow-root", "--port", "8899", "--no-browser"]
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["--allow-root"])
+
+
+def test_a_log_gets_a_notebooks_warnings_without_its_progress_bars(capsys):
+    run._Notices().write("\rfolds:  40%|####  | 2/5\r       \rWaiting for the first.\n")
+    assert capsys.readouterr().err == "Waiting for the first.\n"
+
+
+def test_every_pinned_version_installs_on_the_oldest_python_that_we_support():
+    pins = dict(line.split("==") for line in (HOME / "constraints.txt").read_text().splitlines() if "==" in line)
+    installed = [package for package in distributions() if pins.get(package.name) == package.version]
+    needs = {package.name: SpecifierSet(package.metadata.get("Requires-Python") or "") for package in installed}
+    assert needs and [name for name, pythons in needs.items() if "3.11.0" not in pythons] == []
 
 
 @pytest.mark.slow
@@ -162,11 +188,10 @@ class TestMinimalStudy:
 
 @pytest.mark.slow
 class TestExampleStudy:
-    def test_the_made_up_adni_study_runs_through_the_experiments(self, tmp_path):
-        """Notebooks 02 to 04 hardly use the cohort, and the minimal study covers them."""
-        numbers = [path.name[:2] for path in ALL if path.name[:2] not in ("02", "03", "04")]
+    def test_the_made_up_adni_study_runs_through_every_notebook(self, tmp_path):
         small = ["-p", "r", "5", "-p", "search_subjects", "25", "-p", "subjects", "30", "-p", "visits", "last"]
-        galenb_command(tmp_path, "--study", DATA / "example" / "study.toml", "--only", *numbers, *small)
+        galenb_command(tmp_path, "--study", DATA / "example" / "study.toml", *small)
         (report,) = (tmp_path / "results/studies").iterdir()
         assert {file.name[:2] for file in report.glob("tables/*_claims.csv")} >= {"05", "06", "07", "08", "09", "10"}
+        assert len(list(report.glob("notebooks/*.html"))) == len(ALL)
         assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))

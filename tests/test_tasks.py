@@ -98,3 +98,20 @@ def test_a_search_that_loses_a_dask_worker_gives_the_same_table(cache, monkeypat
     monkeypatch.setenv("GALENB_CACHE", "")
     assert np.isfinite(found.test).all()
     pd.testing.assert_frame_equal(found, search(), check_exact=True)
+
+
+@pytest.mark.slow
+def test_work_waits_for_workers_that_are_still_queued(monkeypatch, capsys):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        monkeypatch.setenv("GALENB_SCHEDULER", cluster.scheduler_address)
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(tasks.run, abs, [(-1,), (-2,)])
+            with pytest.raises(TimeoutError):
+                running.result(timeout=12)  # joblib alone gives up after 10 s
+            assert not running.done() and "no workers yet" in capsys.readouterr().err
+            cluster.scale(1)
+            assert running.result(timeout=100) == [1, 2]

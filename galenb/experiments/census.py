@@ -6,6 +6,7 @@ import pandas as pd
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.protocols import assign_folds
+from galenb.intake import checks
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 
@@ -17,6 +18,12 @@ def intake(cohort: Cohort) -> pd.DataFrame:
     if not cohort.about.intake:
         raise NotApplicable("Reading this cohort dropped and changed nothing.")
     return pd.DataFrame(cohort.about.intake, columns=["source", "what", "count"])
+
+
+def cautions(cohort: Cohort) -> list[str]:
+    """What reading warned of, for a page to say. A report shows no warnings."""
+    found = [count for _, what, count in cohort.about.intake if what == checks.UNCHANGING]
+    return [checks.HINDSIGHT.format(count=count, years=checks.LONG_FOLLOW_UP) for count in found]
 
 
 def who(cohort: Cohort) -> pd.DataFrame:

@@ -30,7 +30,7 @@ HINDSIGHT = (
 
 def score_ranges(scores: Sequence[str], declared: Mapping[str, Sequence[float]], log: Log) -> dict[str, tuple]:
     """Each score's limits, where they are declared or well known."""
-    ranges = {name: known for name in scores if (known := known_range(name))}
+    ranges = {name: (float(known[0]), float(known[1])) for name in scores if (known := known_range(name))}
     for name, limits in declared.items():
         ends = pd.to_numeric(np.ravel(np.array(limits, dtype=object)), errors="coerce")
         if name not in scores:

@@ -251,7 +251,7 @@ class Reader:
         """A time of -9 would become the baseline. But a value that most subjects have is a planned visit."""
         holders = subjects.groupby(times).transform("nunique")
         planned = holders > max(1, subjects.nunique() / 2)
-        coded = times[odd.gap_codes(times.to_numpy()) & ~planned]
+        coded = times[odd.gap_codes(times.to_numpy(), is_time=True) & ~planned]
         if len(coded) and not self.trusts(times.name):
             raise ValueError(
                 f"{self.quote(coded)}, unlike its other times. {self.if_gap(coded)} {self.if_real(times.name)}"

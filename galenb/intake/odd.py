@@ -18,7 +18,7 @@ FEWEST_FOR_SLIPS = 10
 MOST_ZEROS = 0.1  # a structure that a larger share of scans lack is just small
 
 
-def gap_codes(values: np.ndarray) -> np.ndarray:
+def gap_codes(values: np.ndarray, is_time: bool = False) -> np.ndarray:
     """Which values are a usual code for a gap, and stand apart from the rest. An age of 88 among others does not."""
     coded = np.isin(values, CODES)
     rest = values[~coded & ~np.isnan(values)]
@@ -26,7 +26,7 @@ def gap_codes(values: np.ndarray) -> np.ndarray:
         return coded & (values <= -9) & bool(len(rest) and rest.min() >= 0)
     apart = np.abs(values) > CODE_APART * np.abs(rest).max()
     if rest.min() >= 0:
-        on_short_scale = rest.max() <= SHORT_SCALE and (rest % 1 == 0).all()
+        on_short_scale = not is_time and rest.max() <= SHORT_SCALE and (rest % 1 == 0).all()
         apart |= values < (-1 if on_short_scale else 0)
     return coded & apart
 

@@ -16,6 +16,8 @@ from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME
 from galenb.intake.log import Log
 from galenb.intake.stages import settle_diagnoses
 
+MOST_COPIES = 100  # that one message lists
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -114,9 +116,9 @@ def _hold_static(
 
 def _refuse_copies(groups: list[list[int]], subjects: pd.Index, log: Log) -> None:
     if groups:
-        examples = "; ".join(" and ".join(map(repr, subjects[group[:3]].tolist())) for group in groups[:3])
+        examples = "; ".join(" and ".join(map(repr, subjects[group[:3]].tolist())) for group in groups[:MOST_COPIES])
         log.problem(
-            f"{len(groups)} subject(s) seem to be copied under a second id, with identical rows at "
+            f"At least {len(groups)} subject(s) seem to be copied under a second id, with identical rows at "
             f"{checks.COPIED_VISITS} or more visits: {examples}. A model would be tested on people that it was trained "
             f"on. Keep one of each{', with `drop`' if log.in_study_file else ''}. If they really are different people, "
             "name the column of ids in `trust`."
