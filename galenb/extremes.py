@@ -2,14 +2,13 @@
 
 A protein can really be seventy times its next value, so such a value cannot be refused. But left alone it sets the
 column's standard deviation, and every other subject's value shrinks to nothing. So in a column that has extremes,
-and only there, the estimators hold all values within limits that the bulk of the column sets.
+and only there, the estimators bring them in to limits that lie just beyond its other values.
 """
 
 import numpy as np
 
 TAIL = 0.1  # the bulk of a column is what is left without this share at each end; its width is 2.6 normal deviations
 FAR = 3.0  # widths beyond the bulk at which a value is extreme: 9 deviations from a normal mean
-HELD = 1.0  # widths beyond the bulk at which the limits stand: 3.8 deviations
 MOST = 0.05  # if a larger share is that far out, it is a group of its own and not a few extremes
 SAMPLE = 1000  # rows that are enough to find the bulk
 NO_LIMITS = np.array([[-np.inf], [np.inf]])
@@ -24,10 +23,17 @@ def find(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = sample[columns, skipped], sample[columns, last - skipped]
     width = high - low
 
-    counts = np.count_nonzero((values < low - FAR * width) | (values > high + FAR * width), axis=0)
+    extreme = (values < low - FAR * width) | (values > high + FAR * width)
+    counts = np.count_nonzero(extreme, axis=0)
     few = (counts == 1) | (counts <= MOST * np.count_nonzero(~np.isnan(values), axis=0))
     counts = np.where(few & (width > 0), counts, 0)  # with no width it is a rare allele or the like
-    limits = np.where(counts > 0, [low - HELD * width, high + HELD * width], NO_LIMITS)
+
+    # A limit is a whole number of widths beyond the bulk, so that it is no subject's value.
+    limits = np.repeat(NO_LIMITS, len(columns), axis=1)
+    for j in np.flatnonzero(counts):
+        others = values[~extreme[:, j], j]
+        below, above = (low[j] - np.nanmin(others)) // width[j], (np.nanmax(others) - high[j]) // width[j]
+        limits[:, j] = low[j] - (below + 1) * width[j], high[j] + (above + 1) * width[j]
     return counts, limits
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from galenb.about import About
 from galenb.intake.cells import fits
 from galenb.privacy import FEWEST_SUBJECTS
 
@@ -28,6 +29,11 @@ class Margin(NamedTuple):
 
 # An estimator also meets small folds and odd subjects, so it refuses only the absurd.
 ABSURD = Margin(factor=5, deviations=3, subjects=10)
+
+
+def trusted(about: About) -> tuple[str, ...]:
+    """The columns that need no check. A score inside its range is in its units, however sick the subjects are."""
+    return (*about.trust, *(name for name, limits in about.ranges.items() if np.isfinite(limits).all()))
 
 
 def _logarithms(values: np.ndarray) -> np.ma.MaskedArray:

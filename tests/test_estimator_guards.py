@@ -108,6 +108,15 @@ def test_a_batch_in_other_units_is_refused_but_no_odd_subject_or_small_fold(clin
         ]
 
 
+def test_the_very_sick_and_every_training_subject_are_in_the_right_units(clinic):
+    cohort = cohort_of(clinic(60))
+    sick = cohort_of(clinic(15, seed=1).assign(MMSE=lambda t: t.MMSE // 8))
+    assert galenb.Forecaster().fit(cohort).predict(conform(sick, describe(cohort))).max() < 15
+    oasis = galenb.load("oasis2")
+    training = describe(oasis)
+    assert all(len(conform(oasis[i], training)) == 1 for i in range(0, 150, 5))
+
+
 def test_conform_catches_a_small_change_of_unit_in_a_marker_with_little_spread(clinic):
     training, new = describe(cohort_of(clinic(80))), clinic(30, seed=1)
     with pytest.raises(ValueError, match=r"'hip' is about 2\.\d times"):

@@ -100,6 +100,18 @@ def test_a_word_among_ages_is_a_question_with_three_answers(build, clinic):
     )
 
 
+def test_a_slip_in_one_subjects_covariate_is_no_category(build, clinic):
+    table = clinic().assign(school=np.tile(["8", "12", "16", "9"], 10).repeat(3))
+    table.loc[:2, "school"] = "12y"
+    with pytest.raises(ValueError, match="'school' has '12y' at row 2"):
+        build(table, covariates=["school"])
+
+
+def test_case_tells_genotypes_apart_and_nothing_else(build, clinic):
+    table = clinic(6).assign(gene=np.repeat(["AA", "Aa", "aa"], 6), sex=np.repeat(["Male", "male", "Male"], 6))
+    assert build(table, covariates=["gene", "sex"]).covariates.nunique().tolist() == [3, 1]
+
+
 def test_two_names_of_one_stage_are_one_stage(build, clinic):
     table = clinic()
     table.loc[::5, "dx"] = table.dx.replace({"NC": "CN", "AD": "Dementia"})

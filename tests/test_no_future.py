@@ -69,6 +69,8 @@ def test_a_subject_copied_under_a_second_id_is_refused(build, clinic):
     copy = table[(table.id == "p7") & (table.years > 0)].assign(id="q1")
     with pytest.raises(ValueError, match=r"copied under a second id.*'p7' and 'q1'.*`trust`"):
         build(pd.concat([table, copy]), scores=["MMSE"])
+    with pytest.raises(ValueError, match="copied under a second id"):
+        build(pd.concat([table, copy.assign(MMSE=NAN)]), scores=["MMSE"])
     assert len(build(pd.concat([table, copy]), scores=["MMSE"], trust=["id"])) == 31
     assert len(build(pd.concat([table, copy[:2]]), scores=["MMSE"])) == 31
 

@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import galenb
 from galenb import extremes
+from galenb.intake import odd
 
 ROLES = {"scores": ["MMSE", "Memory"], "covariates": ["age"], "diagnosis": "cdr", "volumes": ["hip"]}
 
@@ -36,8 +37,8 @@ def test_a_score_is_known_under_its_usual_spellings(build, table, name, highest)
 @pytest.mark.parametrize(
     ("column", "value"),
     [
-        *[("Memory", code) for code in (999, -9, -1, 888)],
-        *[("tau", code) for code in (-999, 9999, -4)],
+        *[("Memory", code) for code in (999, -9, -1, 888, -97)],
+        *[("tau", code) for code in (-999, 9999, -4, -2, -9998, 999.99, 9999999)],
         *[("age", code) for code in (999, -9)],
         ("hip", -99),
         ("Memory", 420),
@@ -56,7 +57,7 @@ def test_an_odd_value_is_named_and_can_be_made_a_gap_or_trusted(build, table, co
     assert build(table, **ROLES, **as_real).export()[0][column][10] == value
 
 
-@pytest.mark.parametrize("code", [-9, -1, 9, 99])
+@pytest.mark.parametrize("code", [-9, -1, 8, 99])
 def test_a_code_is_no_stage(build, table, code):
     table.loc[10, "cdr"] = code
     message, advice = build.advice("missing", table, **ROLES)
@@ -72,6 +73,46 @@ def test_a_code_is_no_time(build, table, code):
     message, advice = build.advice("missing", table)
     assert f"'years' has {code} at row 12" in message
     assert build(table, **advice)[3].time.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("usual", "extra", "codes"),
+    [
+        (range(60), [-2, -99, -99], [-99, -99]),
+        (range(56), [99] * 3, [99] * 3),
+        ([0, 1, 2] * 9, [9], [9]),
+        (np.linspace(2, 3, 20), np.float32([99.9, -999.9]), np.float32([99.9, -999.9])),
+        (range(-9, 10), [], []),
+        (range(60, 76), [88] * 3, []),
+        ([-1, 0, 1] * 9, [], []),
+        (range(12), [9], []),
+    ],
+)
+def test_which_values_are_codes(usual, extra, codes):
+    values = np.r_[usual, extra].astype(float)
+    np.testing.assert_array_equal(values[odd.gap_codes(values)], codes)
+
+
+def test_a_code_in_a_float32_column_can_be_listed(table):
+    table = table.astype({"tau": "float32"})
+    table.loc[3, "tau"] = -999.9
+    keys = {"subject": "id", "time": "years", "modalities": {"M": ["tau"]}}
+    with pytest.raises(ValueError, match=r"missing=\{'tau': \[-999\.9\]\}"):
+        galenb.Cohort.from_frame(table, **keys)
+    assert galenb.Cohort.from_frame(table, missing=[-999.9], **keys).features["tau"].isna().sum() == 1
+
+
+def test_a_score_with_a_floor_loads(build, table):
+    table["boxes"] = np.r_[[0] * 90, [0.5] * 27, 3, 4, 4.5]
+    assert build(table, scores=["boxes"]).score("boxes").max() == 4.5
+
+
+def test_an_ordered_category_is_no_excuse_for_a_code(table):
+    table["cdr"] = pd.Categorical(table.cdr.mask(table.index == 3, -9), ordered=True)
+    keys = {"subject": "id", "time": "years", "modalities": {"M": ["tau"]}, "diagnosis": "cdr"}
+    with pytest.raises(ValueError, match="'cdr' has -9 at row 3"):
+        galenb.Cohort.from_frame(table, **keys)
+    assert galenb.Cohort.from_frame(table, missing={"cdr": -9}, **keys).about.stages == (0, 0.5, 1)
 
 
 def test_a_screening_day_that_everyone_has_is_a_time(build, table):
@@ -97,6 +138,8 @@ def test_a_sum_or_a_scale_does_not_disguise_a_code(read):
         with pytest.raises(ValueError, match="'l' has -999 at row 11"):
             read(study + keys, a=rows)
         assert read(study + keys + "missing.l = [-999]").features.isna().sum(axis=None) == 1
+    with pytest.raises(ValueError, match=r"missing = \{ l = \[34567\] \}"):
+        read(study + keys + 'preset = "plain"\nicv = "l"', a=rows.replace("-999", "34567"))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -129,6 +172,9 @@ def test_limits_stand_only_around_a_few_extremes():
     counts, limits = extremes.find(np.column_stack([np.r_[plain[:-1], 1e4], plain, rare_allele, two_groups]))
     assert counts.tolist() == [1, 0, 0, 0]
     assert limits[:, 0].tolist() == [10 - 79, 89 + 79] and np.isinf(limits[:, 1:]).all()
+    skewed = np.random.default_rng(0).lognormal(0, 1.5, (200, 30))
+    counts, limits = extremes.find(skewed)
+    assert counts.sum() > 30 and ((skewed.clip(*limits) != skewed).sum(axis=0) == counts).all()
 
 
 @pytest.mark.parametrize("visit", [0, 2])

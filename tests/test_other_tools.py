@@ -40,6 +40,8 @@ def test_icvs_of_different_magnitudes_are_never_merged(read):
     with pytest.raises(ValueError, match=r"b.csv: Column 'tiv' is about 1e-06 times.*scale = \{ tiv = 1000000.0 \}"):
         read(study, a="id,years,x,head|1,0,5,1500000", b="id,years,y,tiv|1,1,6,1.5")
     assert read(study + "scale = { tiv = 1e6 }").icv.tolist() == [1.5e6, 1.5e6]
+    with pytest.raises(ValueError, match=r"'x' is about 0.0012 times"):
+        read(A + PLAIN + B + PLAIN, a="id,years,x|1,0,5", b="id,years,x|2,0,0.006")
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,13 @@ def test_a_name_states_its_unit(build, clinic, unit, name):
 @pytest.mark.parametrize(
     ("name", "times"),
     [
-        *[(name, [0, 1, 2]) for name in ("visit_number", "M", "stage", "wave", "average", "day_of_month")],
+        *[
+            (name, [0, 1, 2])
+            for name in ("visit_number", "M", "stage", "wave", "average", "day_of_month", "MoCA_visit", "age_m")
+        ],
         ("time", [0, 6, 12]),
         ("t", [0, 5.9, 12.3]),
+        ("Time", [0, 4, 12]),
         ("time", [1, 2, 3]),
     ],
 )
@@ -69,14 +73,30 @@ def test_redcap_events_and_other_labels(build, clinic):
         build(table, time="event", times={"close_out_arm_1": 36})
     assert build(table, time="event", times={"close_out_arm_1": "m36"}).time.tolist() == [0, 0.5, 2, 3]
     with pytest.raises(ValueError, match="has 2 at row 4, to which `times` gives no time"):
-        build(table, times={"0": "bl", "1": "m06", "3": "m24"})
+        build(
+            table.assign(visit=table.years), time="visit", time_unit="months", times={"0": "bl", "1": "m06", "3": "m24"}
+        )
 
 
-def test_a_date_that_marks_a_gap_is_named(build, clinic):
-    table = clinic(1).assign(seen=["2020-01-01", "9999-12-31", "2021-01-01"])
-    with pytest.raises(ValueError, match="'9999-12-31' at row 3, a lifetime from"):
-        build(table, time="seen")
-    assert len(build(table, time="seen", missing={"seen": ["9999-12-31"]}).time) == 2
+@pytest.mark.parametrize("placeholder", ["1900-01-01", "1970-01-01", "2099-12-31", "9999-12-31"])
+def test_a_date_that_marks_a_gap_is_named(build, clinic, placeholder):
+    table = clinic(1).assign(seen=np.array(["2020-01-01", placeholder, "2021-01-01"], "datetime64[s]"))
+    message, advice = build.advice("missing", table, time="seen")
+    assert f"'{placeholder}' at row 3, over 20 years" in message
+    assert build(table, time="seen", **advice).features["hip"].tolist() == table.hip[::2].tolist()
+
+
+def test_a_label_among_months_takes_its_time_from_times(build, clinic):
+    table = clinic(1).assign(months=["screening", 6, 18])
+    assert build(table, time="months", times={"screening": "0"}).time.tolist() == [0, 0.5, 1.5]
+
+
+def test_no_column_of_a_wide_table_is_copied_to_every_visit_for_want_of_a_time(read):
+    wide = '[[tables]]\npath = "a.csv"\nsubject = "id"\nmodality = "M"\nwide = "{column}_{time}"\n'
+    with pytest.raises(ValueError, match=r"\['x_y3'\].*`times`.*`exclude`"):
+        read(wide, a="id,x_bl,x_year2,x_y3|1,5,6,7")
+    assert read(wide + 'times.y3 = "m36"').to_frame()[["time", "x"]].to_numpy().tolist() == [[0, 5], [2, 6], [3, 7]]
+    assert read(wide + 'exclude = "x_y3"').features.to_dict("list") == {"x": [5, 6]}
 
 
 def test_adni_m_is_months_and_a_wide_table_needs_a_unit(read):

@@ -196,7 +196,7 @@ def test_a_past_stage_informs_the_forecast_and_a_new_label_counts_as_unknown():
     table = visits()
     declines = table.id.str[-1].isin(list("02468"))
     table = table.assign(S=table.S - 2 * declines * table.groupby("id").t.transform(lambda t: t - t.min()), sex=0)
-    model = Forecaster("S").fit(build(table.assign(dx=np.where(declines, "AD", "NC")), diagnosis="dx"))
+    model = Forecaster("S").fit(build(table.assign(dx=np.where(declines, "AD", "NC")), diagnosis="dx", trust=["dx"]))
     one = table.groupby("id").head(1)
     well, sick, unknown = (model.predict(build(one.assign(dx=dx), diagnosis="dx"), 2) for dx in ("NC", "AD", None))
     assert 2 < (well - sick).mean() < 6

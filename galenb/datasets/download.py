@@ -1,6 +1,7 @@
 """The open cohorts' files: each has a pinned address and hash, and none is part of the project."""
 
 import os
+import warnings
 from pathlib import Path
 
 HOST = "https://raw.githubusercontent.com"
@@ -31,7 +32,8 @@ class Unavailable(ValueError):
 
 def fetch(name: str) -> Path:
     """A checked copy of a file: from the folder GALENB_DATA, which is only read, or else downloaded once and cached."""
-    import pooch
+    with warnings.catch_warnings(action="ignore"):  # in a notebook it asks for progress bars that we do not use
+        import pooch
 
     folder, digest = FILES[name]
     address = f"{HOST}/{folder}/{name}"

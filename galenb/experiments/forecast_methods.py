@@ -94,7 +94,7 @@ class Fold:
         return {name: table.to_numpy(float) for name, table in found.items()}
 
     def blocks(self, *kinds: str) -> tuple[np.ndarray, np.ndarray]:
-        """These summaries of the markers, and of the past scores. A marker measured once has only the first kind."""
+        """These summaries of the markers, and of the past scores. A static marker has only the first kind."""
         names, about = self.cohort.features.columns, self.cohort.about
         past = names.isin(self.cohort.modalities[PAST] if self.use_scores else ())
         static = names.isin([c for name in about.static for c in self.cohort.modalities.get(name, ())])

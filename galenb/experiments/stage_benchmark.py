@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from galenb import extremes
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments import stage_methods as methods
@@ -89,7 +90,7 @@ def fold_probabilities(
 ) -> dict[str, np.ndarray]:
     """Each method's probabilities for the rows `test`, having learned from the others alone."""
     train = ~test
-    Z = methods.standardised(X, train)
+    Z = methods.standardised(X.clip(*extremes.limits(X[train])), train)  # the Stager limits extremes for itself
     ranked = Z[:, methods.best_first(Z[train], y[train])[: methods.MOST]]
     inputs = {"Stager": X, "demographics": Z[:, covariates]} | dict.fromkeys(NEIGHBOUR_METHODS, ranked)
     result = {}

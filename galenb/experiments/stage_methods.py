@@ -13,7 +13,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestNeighbors, NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import StandardScaler
 
-from galenb import extremes
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.protocols import assign_folds
@@ -54,8 +53,7 @@ def held_out_masks(y: np.ndarray, seed: int) -> np.ndarray:
 
 
 def standardised(X: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """X with extremes limited and gaps filled by the median, at mean 0 and deviation 1, as learned from `seen`."""
-    X = X.clip(*extremes.limits(X[seen]))
+    """X with gaps filled by the median, at mean 0 and deviation 1, all as learned from the rows `seen`."""
     filled = SimpleImputer(strategy="median", keep_empty_features=True).fit(X[seen]).transform(X)
     return StandardScaler().fit(filled[seen]).transform(filled)
 

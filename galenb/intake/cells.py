@@ -27,12 +27,18 @@ def natural(name: object) -> tuple[list[Any], str]:
 
 
 def text(value: object) -> str:
-    """A cell as text, with 12.0 as 12."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", str(value)).strip())
+    """A cell as text, with 12.0 as 12, and a date without a time of midnight."""
+    written = unicodedata.normalize("NFC", str(value)).strip().removesuffix(" 00:00:00")
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", written)
 
 
 def label_key(value: object) -> str:
     return text(unicodedata.normalize("NFKC", str(value))).casefold().rstrip(".")
+
+
+def category_key(value: object) -> str:
+    """As `label_key`, except that AA, Aa and aa are three genotypes."""
+    return text(value) if re.fullmatch(r"([a-z])\1", label_key(value)) else label_key(value)
 
 
 def name_key(name: object) -> str:
@@ -59,12 +65,12 @@ def among(column: pd.Series, values: Iterable[object]) -> pd.Series:
 
 def indicators(labels: pd.Series, levels: Iterable[str]) -> np.ndarray:
     """(rows, levels): 1 where a label is that level, however it is spelt, 0 where it is not, and NaN at a gap."""
-    keys = np.array([label_key(level) for level in levels], dtype=object)
-    matches = each(labels, label_key).to_numpy()[:, None] == keys
+    keys = np.array([category_key(level) for level in levels], dtype=object)
+    matches = each(labels, category_key).to_numpy()[:, None] == keys
     return np.where(labels.isna().to_numpy()[:, None], np.nan, matches)
 
 
-def one_spelling(column: pd.Series, key: Callable[[Any], str] = label_key) -> pd.Series:
+def one_spelling(column: pd.Series, key: Callable[[Any], str]) -> pd.Series:
     """Labels with the same `key`, such as those that differ in case alone, take the commonest spelling."""
     counts = each(column, text).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     usual = {key(label): label for label in counts.index[::-1]}

@@ -66,11 +66,12 @@ def check_values(
     questioned = {*bounded, *_question_codes(values, reader, scores, exempt=bounded)}
     volumes = {name for name in volumes if not ERRATIC.search(str(name))}
     for name in values.columns.intersection([*scores, *volumes]).difference(list(questioned), sort=False):
-        slips = values[name][odd.slips(values[name].to_numpy(), is_volume=name in volumes)]
+        column = as_typed[name] if as_typed is not None and name in as_typed else values[name]
+        slips = column[odd.slips(column.to_numpy(), is_volume=name in volumes)]
         if len(slips) and not reader.trusts(name):
             advice = f"{reader.if_gap(slips)} {reader.if_real(name, name in scores)}"
             reader.log.problem(
-                f"{reader.quote(slips)}, far from its other values, whose median is {values[name].median():.4g}. "
+                f"{reader.quote(slips)}, far from its other values, whose median is {column.median():.4g}. "
                 f"Correct it if it is a slip, or in other units. {advice}"
             )
 
@@ -95,9 +96,10 @@ def _question_codes(
     array = values.to_numpy(float)
     lowest, highest = np.fmin.reduce(array, initial=np.nan), np.fmax.reduce(array, initial=np.nan)
     questioned = []
-    for name in values.columns[np.isin(lowest, odd.CODES) | np.isin(highest, odd.CODES)]:
+    for name in values.columns[np.isin(lowest, odd.ANY_CODE) | np.isin(highest, odd.ANY_CODE)]:
         coded = values[name][odd.gap_codes(values[name].to_numpy())]
-        by_chance = values.shape[1] > WIDE and len(coded) == 1 and coded.iloc[0] in odd.OTHER_CODES
+        plain = (coded < 0) | coded.isin(odd.as_stored(odd.NINES))
+        by_chance = values.shape[1] > WIDE and len(coded) == 1 and not plain.any()
         if len(coded) and not (by_chance or name in exempt or reader.trusts(name)):
             advice = f"{reader.if_gap(coded)} {reader.if_real(name, name in scores)}"
             reader.log.problem(f"{reader.quote(coded)}, unlike its other values. {advice}")
@@ -110,15 +112,24 @@ def count_extremes(features: pd.DataFrame, log: Log) -> None:
     log.count_by_column("extreme values of {}: kept, with their pull on other subjects limited", counts)
 
 
-def copied_subjects(blocks: Sequence[np.ndarray], owner: np.ndarray) -> list[list[int]]:
+def copied_subjects(markers: Sequence[np.ndarray], scores: np.ndarray, owner: np.ndarray) -> list[tuple[int, ...]]:
     """Groups of subjects who share three different visits in a row, each of which nobody else has.
 
-    `blocks` hold what changes between visits, with a row for each. Whole-number scores often agree by chance, but then
-    others have such visits too.
+    Whole numbers often agree by chance, but then others have such visits too. `markers` holds the modalities that
+    change, with a row for each visit. They are also compared without the scores, which a copy may lack.
     """
-    measured = np.logical_or.reduce([~np.isnan(block).all(axis=1) for block in blocks])
-    visits = [hash(tuple(block[row].tobytes() for block in blocks)) for row in np.flatnonzero(measured)]
-    owners = owner[measured].tolist()
+    scans = [hash(tuple(block[row].tobytes() for block in markers)) for row in range(len(owner))]
+    visits = [hash((scan, row.tobytes())) for scan, row in zip(scans, scores, strict=True)]
+    scanned = np.zeros(len(owner), bool)
+    for block in markers:
+        scanned |= ~np.isnan(block).all(axis=1)
+    measured = scanned | ~np.isnan(scores).all(axis=1)
+    groups = _sharing(np.array(visits)[measured].tolist(), owner[measured].tolist())
+    groups += _sharing(np.array(scans)[scanned].tolist(), owner[scanned].tolist())
+    return list(dict.fromkeys(groups))
+
+
+def _sharing(visits: list[int], owners: list[int]) -> list[tuple[int, ...]]:
     holders = defaultdict(set)
     for visit, subject in zip(visits, owners, strict=True):
         holders[visit].add(subject)
@@ -128,7 +139,7 @@ def copied_subjects(blocks: Sequence[np.ndarray], owner: np.ndarray) -> list[lis
         if subjects[0] == subjects[-1] and len(set(run)) == COPIED_VISITS:
             runs[tuple(run)].add(subjects[0])
     groups = [group for run, group in runs.items() if len(group) > 1 and all(holders[v] == group for v in run)]
-    return [list(group) for group in dict.fromkeys(tuple(sorted(group)) for group in groups)]
+    return [tuple(sorted(group)) for group in groups]
 
 
 def note_hindsight(diagnosis: np.ndarray, owner: np.ndarray, years: np.ndarray, log: Log) -> None:

@@ -1,4 +1,4 @@
-"""Reading one table's columns as numbers, labels and times, by what the user declared of them."""
+"""Reading one table's columns as numbers, labels and ids, by what the user declared of them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,23 +10,19 @@ import pandas as pd
 
 from galenb.errors import nearest
 from galenb.intake import odd
-from galenb.intake.cells import among, each, fits, id_key, is_pattern, label_key, number, text, tidy
+from galenb.intake.cells import among, each, fits, id_key, is_pattern, number, text, tidy
 from galenb.intake.log import Log
-from galenb.intake.times import PER_YEAR, kind_of, stated_unit, to_years, years_of
 
 # The columns that reading adds. Users' names have no outer spaces, so these cannot clash with them.
 SUBJECT, TIME, DIAGNOSIS, ICV = " (subject)", " (time)", " (diagnosis)", " (ICV)"
 
 MOST_CELLS = 5  # that one message quotes
+RAREST_CODES = 0.05  # if fewer cells than this share are codes such as 3b, they are slips such as 12y
 MOST_CATEGORIES = 20  # numbers among the labels of a covariate that was not declared a category
 LIMIT = r"^[<>≤≥]=?|\+$"  # the mark on a censored value: >1700, 89+
 GROUPED = r"[-+]?[1-9]\d{0,2}\.\d{3}"  # 2.513 is two and a half, or two and a half thousand
 DECIMAL_COMMA = r"[-+]?\d+,(?:\d\d?|\d{4,})"  # 70,5 can be read in no other way
 SHORT_CODE = r"\d+[^\W\d]|[^\W\d]\d+"  # 3b, S4
-
-PLAIN_TIME = ("time", "t")  # names that mean years, as in `Cohort.to_frame`, unless the values raise a doubt
-QUARTER = 3  # visits are planned at multiples of this many months
-LONG_WAIT, LONG_STUDY, LONGEST_STUDY = 5.5, 10, 50  # years
 
 
 @dataclass
@@ -64,7 +60,7 @@ class Reader:
         """The start of a message: "Column 'MMSE' has 99 at row 3, 98 at row 5"."""
         origins, quoted = self.origins.get(str(cells.name), {}), []
         for row, cell in cells.iloc[:MOST_CELLS].items():
-            shown = repr(cell[:40]) if isinstance(cell, str) else f"{cell:.10g}" if number(cell, ".") else text(cell)
+            shown = repr(cell[:40]) if isinstance(cell, str) else _as_typed(cell)
             quoted.append(f"{shown} at row {origins.get(row, row)}")
         more = f", and {len(cells) - MOST_CELLS} more like them" if len(cells) > MOST_CELLS else ""
         return f"Column {str(cells.name).strip()!r} has {', '.join(quoted)}{more}"
@@ -96,7 +92,8 @@ class Reader:
         return [code for key in named for code in self.missing[key]]
 
     def without_codes(self, cells: pd.Series) -> pd.Series:
-        cells = each(cells, tidy)
+        known, cells = cells.count(), each(cells, tidy)
+        self.log.count(f"values of {cells.name} read as missing: NA, a blank or the like", known - cells.count())
         coded = among(cells, self.codes(cells.name)) & cells.notna()
         self.log.count(f"values of {cells.name} read as missing: a code listed in `missing`", coded.sum())
         return cells.mask(coded)
@@ -105,7 +102,7 @@ class Reader:
         if not self.missing:
             return table
         codes = {name: [_as_number(code) for code in self.codes(name, by_pattern)] for name in table}
-        coded = table.isin({name: [code for code in codes[name] if code is not None] for name in table})
+        coded = table.isin({name: odd.as_stored(c for c in codes[name] if c is not None) for name in table})
         return self.blank(table, coded, "a code listed in `missing`")
 
     def blank(self, table: pd.DataFrame, where: pd.DataFrame, why: str) -> pd.DataFrame:
@@ -189,6 +186,7 @@ class Reader:
         if words.empty and not (text_is_meant and isinstance(cells.iloc[0], str)):
             return False
         recurring = 2 * cells.nunique() <= len(cells) and numbers.nunique() <= MOST_CATEGORIES
+        recurring &= words.empty or len(words) >= RAREST_CODES * len(cells)
         if recurring and numbers.str.isdigit().all() and words.astype(str).str.fullmatch(SHORT_CODE).all():
             self.log.count(f"categories in {cells.name}, which is not read as a quantity", cells.nunique())
             return True
@@ -197,7 +195,7 @@ class Reader:
             self.log.problem(f"{self.quote(words)}: not a number. {self.if_gap(words)} {advice}")
         return not words.empty
 
-    # Whose each row is, and when.
+    # Whose each row is.
 
     def require_filled(self, cells: pd.Series) -> None:
         if (gaps := cells.isna()).any():
@@ -218,51 +216,13 @@ class Reader:
             )
         return keys
 
-    def years(self, cells: pd.Series, subjects: pd.Series, name: object) -> tuple[np.ndarray, bool]:
-        """A column of times in years, and whether they are dates. `name` may state their unit."""
-        if pd.api.types.is_datetime64_any_dtype(cells) or pd.api.types.is_timedelta64_dtype(cells):
-            return to_years(cells, None)
-        unit = self.time_unit or stated_unit(name)
-        if self.times:
-            return self._mapped_years(cells, unit), False
-        cells = each(cells, lambda cell: cell if (value := number(cell, self.decimal)) is None else value)
-        numbers = each(cells, lambda cell: cell if kind_of(str(cell)) == "number" else None).astype(float)
-        self._question_codes(numbers, subjects)
-        if unit is None and label_key(name) in PLAIN_TIME and _could_be_years(numbers, subjects):
-            unit = "years"
-        return to_years(cells, unit, self.date_order)
-
-    def _mapped_years(self, cells: pd.Series, unit: str | None) -> np.ndarray:
-        """Each label's time by `times`, or else by what the label itself states."""
-        given = {}
-        for label, time in self.times.items():
-            if isinstance(time, str):
-                given[label_key(label)] = years_of(time)
-            elif time and unit is None:
-                raise ValueError(f"`times` gives numbers, so set time_unit to one of {list(PER_YEAR)}.")
-            else:
-                given[label_key(label)] = time / PER_YEAR[unit or "years"]
-        years = each(cells, lambda label: given.get(label_key(label), years_of(label))).astype(float)
-        if len(unknown := cells[years.isna() & cells.notna()].drop_duplicates()):
-            raise ValueError(f"{self.quote(unknown)}, to which `times` gives no time.")
-        return years.to_numpy()
-
-    def _question_codes(self, times: pd.Series, subjects: pd.Series) -> None:
-        """A time of -9 would become the baseline. But a value that most subjects have is a planned visit."""
-        holders = subjects.groupby(times).transform("nunique")
-        planned = holders > max(1, subjects.nunique() / 2)
-        coded = times[odd.gap_codes(times.to_numpy(), is_time=True) & ~planned]
-        if len(coded) and not self.trusts(times.name):
-            raise ValueError(
-                f"{self.quote(coded)}, unlike its other times. {self.if_gap(coded)} {self.if_real(times.name)}"
-            )
-
 
 def _as_typed(code: object) -> object:
     """A cell as it would be typed into a list of codes."""
     if isinstance(code, float):
-        return int(code) if code.is_integer() else code
-    return code if isinstance(code, int) else str(code)
+        was_float32 = code == np.float32(code).item()
+        return int(code) if code.is_integer() else float(str(np.float32(code))) if was_float32 else code
+    return code if isinstance(code, int) else text(code)
 
 
 def _as_number(code: object) -> float | None:
@@ -279,16 +239,3 @@ def _spelling(cell: object, decimal: str | None) -> str:
     has_mark = not isinstance(cell, str) or re.search(r"[.,]", cell)  # 007 keeps its zeros
     value = number(cell, decimal) if has_mark else None
     return text(cell if value is None else value)
-
-
-def _could_be_years(times: pd.Series, subjects: pd.Series) -> bool:
-    """Whether numbers in a column that is just called "time" give no cause to think them months or visit numbers."""
-    visits = pd.DataFrame({"subject": subjects, "time": times}).dropna().drop_duplicates().sort_values("time")
-    by_subject = visits.groupby("subject")["time"]
-    waits, longest = by_subject.diff().dropna(), (by_subject.max() - by_subject.min()).max()
-    if waits.empty:
-        return True
-    like_planned_months = (waits % QUARTER == 0).all() and longest > QUARTER
-    too_long = longest > LONGEST_STUDY or (waits.median() > LONG_WAIT and longest > LONG_STUDY)
-    like_visit_numbers = (by_subject.min() == 1).all() and (waits % 1 == 0).all()
-    return not (like_planned_months or too_long or like_visit_numbers)

@@ -10,8 +10,10 @@ from galenb.errors import nearest
 from galenb.intake import checks
 from galenb.intake.cells import each
 from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME, Reader
+from galenb.intake.log import Log
 from galenb.intake.patterns import Chooser, among_features
 from galenb.intake.stages import Stages, read_diagnoses
+from galenb.intake.timing import read_years
 from galenb.intake.visits import Roles
 
 
@@ -49,7 +51,7 @@ def read(
         reader.require_filled(table[name].mask(each(table[name], str).str.strip() == ""))
     keys = reader.subject_keys(table[single.subject], exact_ids)
     with log.catching():
-        head[TIME] = reader.years(table[single.time], keys, single.time)[0]
+        head[TIME] = read_years(reader, table[single.time], keys, single.time)[0]
 
     categories = [name for name in roles.covariates if _is_category(table[name], reader)]
     measures = [*roles.features, *roles.scores, *roles.shapes]
@@ -61,10 +63,10 @@ def read(
         head[ICV] = values[single.icv]
     if single.diagnosis is not None:
         column = table[single.diagnosis]
-        labels = reader.labels(column)
+        head[DIAGNOSIS] = read_diagnoses(reader.labels(column), stages, reader)
         if not len(stages) and getattr(column.dtype, "ordered", False):
-            stages = reader.labels(column.cat.categories.to_series(name=column.name)).dropna().tolist()
-        head[DIAGNOSIS] = read_diagnoses(labels, stages, reader)
+            levels = column.cat.categories.to_series(name=column.name)
+            stages = replace(reader, log=Log("")).labels(levels).dropna().tolist()  # its gaps are counted already
     words = pd.DataFrame({name: reader.labels(table[name]) for name in categories}, table.index)
     log.settle()
     return pd.concat([head, values, words], axis=1), roles, replace(about, stages=tuple(stages))

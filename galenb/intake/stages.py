@@ -20,6 +20,7 @@ SYNONYMS = {name: names[0] for names in clinical.STAGES for name in names}
 NAMED_ORDER = [names[0] for names in clinical.STAGES]
 RATING = r"(?:cdr[ _=-]*)?(-?\d*\.?\d+) ?\+?"  # 0.5, CDR 0.5, CDR 1+
 STAGE_CODES = (8, 9, *odd.CODES)  # stages are small numbers, so a single digit can mark a gap
+LONGEST_STEP = 2  # from one stage's number to the next
 
 
 class Numbered(str):
@@ -94,7 +95,7 @@ def _question_codes(labels: pd.Series, reader: Reader) -> None:
     """Left alone, a diagnosis of -9 would be the healthiest stage, and one of 99 the worst."""
     values = each(labels, lambda label: number(label, ".")).astype(float)
     rest = values[(values >= 0) & ~values.isin(STAGE_CODES)]
-    apart = values.isin(STAGE_CODES) & (values > odd.CODE_APART * max(rest.to_numpy().max(initial=0), 1))
+    apart = values.isin(STAGE_CODES) & (values > rest.to_numpy().max(initial=0) + LONGEST_STEP)
     signs = set(values.dropna()) == {-1, 1}
     coded = values[apart | ((values < 0) & (not signs))]
     if len(coded) and not reader.trusts(labels.name):

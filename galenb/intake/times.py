@@ -1,4 +1,4 @@
-"""Turning a column of numbers, dates or visit codes into years."""
+"""The ways in which numbers, dates and visit codes spell a time, and what each is in years."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from galenb.intake import cells
 
 PER_YEAR = {"years": 1.0, "months": 12.0, "weeks": 365.25 / 7, "days": 365.25}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-LIFETIME = 120  # years; times that span more are in another unit, or hold a code
+LIFETIME = 120  # years; times that span more are in another unit
 LATEST_YEAR = 3000
 UNIT_WORDS = {  # how a column's name may state its unit
     "years": r"year|\byrs?\b",
@@ -32,12 +32,13 @@ WAYS_OUT = "Give each such label a time with `times`, or, if it marks a gap, lis
 
 def stated_unit(name: object) -> str | None:
     """The unit that a column's name states, as in months_since_baseline. An age with no other unit is in years."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", str(name)).lower()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[\W\d_]+", " ", str(name)).lower()
     words = re.split(r"\b(?:since|from|after|at)\b", spaced, maxsplit=1)[0]
     for part in (words, spaced):  # in years_since_day_0 the unit comes first, and in age_at_visit_months last
         if units := [unit for unit, spelling in UNIT_WORDS.items() if re.search(spelling, part)]:
             return units[0] if len(units) == 1 else None
-    return "years" if "age" in spaced.split() else None
+    abbreviated = re.search(r"\b[mwd]\b", spaced)  # age_m is in months, or is it the mother's?
+    return "years" if "age" in spaced.split() and not abbreviated else None
 
 
 def to_years(times: pd.Series, unit: str | None = None, date_order: str | None = None) -> tuple[np.ndarray, bool]:
@@ -73,12 +74,6 @@ def to_years(times: pd.Series, unit: str | None = None, date_order: str | None =
             years = _days(texts, date_order) / PER_YEAR["days"]
         except _BadDate as bad:
             raise ValueError(f"{column} has {entry(bad.args[0])}: {bad.args[1]}") from None
-        if np.ptp(years) > LIFETIME:
-            farthest = int(np.abs(years - np.median(years[which[which >= 0]])).argmax())
-            raise ValueError(
-                f"{column} has {entry(farthest)}, a lifetime from its other dates. Correct it, or, if it marks a gap, "
-                "list it for this column in `missing`."
-            )
     elif kinds[0] == "number":
         if unit is None:
             raise ValueError(

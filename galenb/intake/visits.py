@@ -11,7 +11,7 @@ import pandas as pd
 from galenb.about import About
 from galenb.errors import nearest
 from galenb.intake import checks
-from galenb.intake.cells import natural, one_spelling
+from galenb.intake.cells import category_key, natural, one_spelling
 from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME
 from galenb.intake.log import Log
 from galenb.intake.stages import settle_diagnoses
@@ -58,12 +58,12 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
     features = pd.DataFrame(values, columns=roles.features, copy=False)
     covariates = visits[list(roles.covariates)].take(order).reset_index(drop=True)
     for name in covariates.select_dtypes(exclude="number"):
-        covariates[name] = one_spelling(covariates[name])
+        covariates[name] = one_spelling(covariates[name], category_key)
     labels = visits[DIAGNOSIS].take(order) if DIAGNOSIS in visits else pd.Series([None] * len(visits))
     diagnosis, stages = settle_diagnoses(labels, about.stages)
 
     if "subject" not in about.trust:
-        _refuse_copies(checks.copied_subjects([*changing, scores], owner), subjects, log)
+        _refuse_copies(checks.copied_subjects(changing, scores, owner), subjects, log)
     log.settle()
     if "diagnosis" not in about.trust:
         checks.note_hindsight(diagnosis, owner, years, log)
@@ -114,9 +114,11 @@ def _hold_static(
     return changing
 
 
-def _refuse_copies(groups: list[list[int]], subjects: pd.Index, log: Log) -> None:
+def _refuse_copies(groups: list[tuple[int, ...]], subjects: pd.Index, log: Log) -> None:
     if groups:
-        examples = "; ".join(" and ".join(map(repr, subjects[group[:3]].tolist())) for group in groups[:MOST_COPIES])
+        examples = "; ".join(
+            " and ".join(map(repr, subjects[list(group[:3])].tolist())) for group in groups[:MOST_COPIES]
+        )
         log.problem(
             f"At least {len(groups)} subject(s) seem to be copied under a second id, with identical rows at "
             f"{checks.COPIED_VISITS} or more visits: {examples}. A model would be tested on people that it was trained "

@@ -10,6 +10,7 @@ from galenb.datasets.regions import DEEP, ucsf_numbers
 from galenb.intake.cells import among, each, label_key, name_key
 from galenb.intake.columns import ICV
 from galenb.intake.times import month_of, to_years
+from galenb.intake.timing import read_years
 from galenb.io import adni_scans
 from galenb.io.sheet import Sheet
 
@@ -148,7 +149,7 @@ class ADNI(Sheet):
         if name_key(name) in ("examdate", "visdate"):
             return self.dates(name), True
         if name_key(name) == "m":
-            return self.reader.years(self.column(name), subjects, "months")
+            return read_years(self.reader, self.column(name), subjects, "months")
         is_code = name_key(name) in ("viscode", "viscode2") and not self.codes().dropna().str.isdigit().all()
         if self.spec.times or not is_code:
             return super().years(name, subjects)

@@ -9,13 +9,14 @@ import pandas as pd
 from galenb import units
 from galenb.cohort import Cohort
 from galenb.errors import nearest
-from galenb.intake.cells import each, fits, label_key, name_key, text
+from galenb.intake.cells import category_key, each, fits, name_key, text
 from galenb.privacy import FEWEST_SUBJECTS, common_labels
 
-# `conform` meets a whole study once, so it can ask sooner than an estimator. A marker with little spread, such as a
-# brain volume, shows even a small change of unit. A score may differ that much because the subjects are sicker.
-ANY_COLUMN = units.Margin(factor=5, deviations=1, subjects=1)
-MARKERS = units.Margin(factor=1.5, deviations=3, subjects=10)
+# `conform` meets a whole study once, so it can ask sooner than an estimator. It allows few subjects more.
+ANY_BATCH = units.Margin(factor=5, deviations=6, subjects=1)
+A_STUDY = units.Margin(factor=5, deviations=1, subjects=10)
+MARKERS = units.Margin(factor=1.5, deviations=3, subjects=10)  # a brain volume shows even a small change of unit
+LONG_WAITS = units.Margin(factor=8, deviations=1, subjects=1)  # months that were read as years give 12
 STRAND_ERRORS = 4  # standard errors by which an allele's count must differ from training's
 LEAST_STRAND_GAP = 0.4  # and by this much, in alleles per subject, since populations differ too
 
@@ -49,10 +50,10 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
             hint = nearest(absent[0], set(table).difference(found.values()))
             problems.append(f"It lacks {len(absent)} of the {part}: {absent[:20]}.{hint}")
         tables[part] = table.reindex(columns=[found[name] or name for name in names]).set_axis(names, axis=1)
-    trusted = cohort.about.trust
+    trusted = units.trusted(cohort.about)
     for name, usual in training["categories"].items():
-        labels, known = tables["covariates"][name], {label_key(label): label for label in usual}
-        keys = each(labels, label_key).dropna()
+        labels, known = tables["covariates"][name], {category_key(label): label for label in usual}
+        keys = each(labels, category_key).dropna()
         if known and len(keys) and not keys.isin(list(known)).any() and not any(fits(t, name) for t in trusted):
             problems.append(f"{name!r} has none of the categories {usual[:10]} that it had in training.")
         tables["covariates"][name] = keys.map(known).fillna(each(labels, text)).reindex(labels.index).astype(object)
@@ -79,13 +80,14 @@ def _per_subject(cohort: Cohort) -> pd.DataFrame:
 
 def _other_units(table: pd.DataFrame, sizes: dict[str, tuple], features: list[str], trusted: tuple) -> list[str]:
     found: dict[str, str] = {}
-    waits = table[units.TIME][table[units.TIME] > 0]
-    if len(waits) < units.ABSURD.subjects and waits.max() <= 1:  # a few patients may well have come back within weeks
-        table = table.drop(columns=units.TIME)
-    for margin, columns in ((ANY_COLUMN, table.columns), (MARKERS, [*features, units.ICV])):
+    quantities = table.columns.drop(units.TIME)
+    waits = [units.TIME] if table[units.TIME].max() > 1 else []  # a patient may well have come back within weeks
+    checks = (ANY_BATCH, quantities), (A_STUDY, table.columns), (MARKERS, [*features, units.ICV]), (LONG_WAITS, waits)
+    for margin, columns in checks:
         names = [name for name in columns if name in sizes]
         trained = np.reshape([sizes[name] for name in names], (-1, 2)).T
-        found |= units.mismatches(trained, table[names].to_numpy(), names, trusted, margin)
+        if names:
+            found |= units.mismatches(trained, table[names].to_numpy(), names, trusted, margin)
     return list(found.values())
 
 

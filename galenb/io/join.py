@@ -15,6 +15,7 @@ from galenb.io.sheet import DATE, HEAD, KEY, VISIT
 from galenb.io.table import Part
 
 NEAR_DAYS = 30  # two tables' times this close are probably one visit, and the study file must say
+MARKERS_APART = 100  # times by which two tables' medians may differ, in a measure that is no volume
 UNCODED_DAYS = 90  # how far from a known visit an ADNI row with a code such as v06 may lie
 
 
@@ -159,14 +160,18 @@ def _nearest(rows: pd.DataFrame, visits: pd.DataFrame, on: str, days: float) -> 
 
 def _check_magnitudes(table: pd.DataFrame, values: pd.DataFrame, sizes: list[str], part: Part) -> None:
     """Litres are never merged with cubic millimetres, even where no visit has both."""
-    shared = values.columns.intersection(table.columns).intersection(sizes)
-    ratios = values[shared].median() / table[shared].median()
-    for name, ratio in ratios[(ratios > SLIP_APART) | (ratios < 1 / SLIP_APART)].items():
+    shared = values.select_dtypes("number").columns.intersection(table.select_dtypes("number").columns)
+    ratios = values[shared].abs().median() / table[shared].abs().median()
+    limits = np.where(shared.isin(sizes), SLIP_APART, MARKERS_APART)
+    for name, ratio in ratios[np.maximum(ratios, 1 / ratios).between(limits, np.inf, "neither")].items():
         column = part.spec.icv if name == ICV else name
-        factor = 10.0 ** -np.round(np.log10(ratio)) if ratio > 0 else 1
+        if part.reader.trusts(column):
+            continue
+        factor = 10.0 ** -round(np.log10(ratio))
         part.log.problem(
             f"Column {column!r} is about {ratio:.2g} times the size of an earlier table's {name.strip(' ()')}, so the "
-            f"two cannot be merged. Put it in the same units, as with {part.log.setting('scale', {column: factor})}."
+            f"two cannot be merged. Put it in the same units, as with {part.log.setting('scale', {column: factor})}. "
+            + part.reader.if_real(column)
         )
 
 

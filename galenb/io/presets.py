@@ -80,7 +80,7 @@ class FreeSurfer(Scans):
 
     def _refuse_row_numbers(self, scans: pd.Series) -> None:
         numbers = pd.to_numeric(scans, errors="coerce")
-        counted = text(scans.iloc[0]) == "0" and numbers.is_monotonic_increasing and numbers.iloc[-1] < 2 * len(scans)
+        counted = each(scans, text).eq("0").any() and (numbers < 2 * len(scans)).all()  # --skip leaves holes
         if counted and not self.reader.trusts(self.measure):
             raise ValueError(
                 f"{self.reader.quote(scans[:3])}: row numbers, which asegstats2table --inputs writes in place of ids. "

@@ -1,5 +1,6 @@
 """A table's cells, by the names that a study file uses for them. Presets subclass it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -12,7 +13,8 @@ from galenb.intake.arguments import codes_by_column
 from galenb.intake.cells import matching, name_key, template
 from galenb.intake.columns import SUBJECT, TIME, Reader
 from galenb.intake.log import Log
-from galenb.intake.times import CODE, stated_unit, to_years
+from galenb.intake.times import CODE, EVENT, stated_unit, to_years
+from galenb.intake.timing import read_years
 from galenb.io.study import Table
 
 # Whose a row is, and when. Like SUBJECT and TIME, these names cannot clash with a user's.
@@ -119,7 +121,9 @@ class Sheet:
 
     def unfold(self, form: str) -> None:
         """Turn a table with one row per subject into one with a row per visit."""
-        pattern = template(form, time=rf"{CODE}|\d+(?:\.\d+)?", column=".+?")
+        labels = [re.escape(label) for label in self.spec.times]
+        pattern = template(form, time="|".join([*labels, CODE, EVENT, r"\d+(?:\.\d+)?"]), column=".+?")
+        excluded = {name for wanted in self.spec.exclude for name in matching(wanted, self.frame)}
         visits: dict[str, dict[str, str]] = defaultdict(dict)
         for name in self.frame:
             if (match := pattern.match(name)) and "column" in pattern.groupindex:
@@ -128,6 +132,13 @@ class Sheet:
             raise ValueError(f'No column fits wide = {form!r}. For MMSE_bl and MMSE_m06, write "{{column}}_{{time}}".')
         once = self.frame.drop(columns=[name for names in visits.values() for name in names])
         spelling = {name_key(new): new for names in visits.values() for new in names.values()}
+        # Left with the columns that hold at every visit, hip_y1 would reach the baseline, or be lost.
+        any_time = template(form, time=".+", column="|".join(map(re.escape, spelling.values())))
+        if stray := [name for name in once if any_time.match(name) and name not in excluded]:
+            raise ValueError(
+                f"Columns {stray[:5]} fit wide = {form!r}, but state no time. Give their labels one with `times`, or "
+                "leave them out with `exclude`."
+            )
         blocks = []
         for time, names in visits.items():
             block = self.frame[list(names)].set_axis([spelling[name_key(new)] for new in names.values()], axis=1)
@@ -171,7 +182,7 @@ class Sheet:
         return label
 
     def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
-        return self.reader.years(self.column(name), subjects, self.time_name if name == TIME else name)
+        return read_years(self.reader, self.column(name), subjects, self.time_name if name == TIME else name)
 
     def dates(self, name: str) -> np.ndarray:
         """The column that `date` names, beside the one that gives the times."""

@@ -113,7 +113,7 @@ class Forecaster(BaseEstimator):
         years = np.broadcast_to(years, rows.shape)
         markers, wide = self._markers(history)
         names, sized = self._sized(history)
-        units.require_same(self.sizes_, sized, names, history.about.trust)
+        units.require_same(self.sizes_, sized, names, units.trusted(history.about))
         result = np.empty((len(rows), 3))
         for own, model in enumerate(self.models_):
             blocks, guess, deviation = self._assessed(history, rows, years, own)

@@ -91,7 +91,7 @@ class Stager(ClassifierMixin, BaseEstimator):
 
     def _common_enough(self, counts: np.ndarray) -> np.ndarray:
         """Dividing by a tiny prior turns noise into calls. In a tiny fit no stage is much rarer than another."""
-        rare = (counts < FEWEST_IN_STAGE) & (counts.max() >= 2 * FEWEST_IN_STAGE)
+        rare = (counts < FEWEST_IN_STAGE) & (counts.max() >= np.maximum(FEWEST_IN_STAGE, 2 * counts))
         if rare.any():
             warnings.warn(too_rare(self.classes_[rare].tolist()), stacklevel=3)
         return ~rare
