@@ -130,6 +130,8 @@ def copied_subjects(markers: Sequence[np.ndarray], scores: np.ndarray, owner: np
 
 
 def _sharing(visits: list[int], owners: list[int]) -> list[tuple[int, ...]]:
+    if len(set(visits)) == len(visits):  # the usual case, and a quick one
+        return []
     holders = defaultdict(set)
     for visit, subject in zip(visits, owners, strict=True):
         holders[visit].add(subject)

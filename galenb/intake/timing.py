@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from galenb.intake import odd
-from galenb.intake.cells import each, label_key, number
+from galenb.intake.cells import among, each, label_key, number
 from galenb.intake.columns import Reader
 from galenb.intake.times import PER_YEAR, kind_of, stated_unit, to_years, years_of
 
@@ -21,11 +21,11 @@ def read_years(reader: Reader, cells: pd.Series, subjects: pd.Series, name: obje
     if pd.api.types.is_datetime64_any_dtype(cells):
         cells = cells.dt.strftime("%Y-%m-%d")
     unit = reader.time_unit or stated_unit(name)
-    if reader.times:
-        return _mapped_years(reader, cells, unit, stated_unit(name)), False
     cells = each(cells, lambda cell: cell if (value := number(cell, reader.decimal)) is None else value)
     numbers = each(cells, lambda cell: cell if kind_of(str(cell)) == "number" else None).astype(float)
-    _question_codes(reader, numbers, subjects)
+    _question_codes(reader, numbers.mask(among(cells, reader.times)), subjects)
+    if reader.times:
+        return _mapped_years(reader, cells, unit, stated_unit(name)), False
     if unit is None and label_key(name) in PLAIN_TIME and _could_be_years(numbers, subjects):
         unit = "years"
     years, dated = to_years(cells, unit, reader.date_order)
@@ -85,11 +85,9 @@ def _could_be_years(times: pd.Series, subjects: pd.Series) -> bool:
     waits, longest = by_subject.diff().dropna(), (by_subject.max() - by_subject.min()).max()
     if waits.empty:
         return True
+    in_whole_steps, is_series = (waits % 1 == 0).all(), by_subject.size().max() > 2
     quarterly = (waits % QUARTER == 0).all() and longest > QUARTER
-    a_year_of_months = (
-        (waits % 1 == 0).all() and waits.median() > 1 and longest >= PER_YEAR["months"] and by_subject.size().max() > 2
-    )
-    like_planned_months = quarterly or a_year_of_months
+    a_year_of_months = in_whole_steps and is_series and waits.median() > 1 and longest >= PER_YEAR["months"]
     too_long = longest > LONGEST_STUDY or (waits.median() > LONG_WAIT and longest > LONG_STUDY)
-    like_visit_numbers = (by_subject.min() == 1).all() and (waits % 1 == 0).all()
-    return not (like_planned_months or too_long or like_visit_numbers)
+    like_visit_numbers = in_whole_steps and (by_subject.min() == 1).all()
+    return not (quarterly or a_year_of_months or too_long or like_visit_numbers)

@@ -165,7 +165,7 @@ class ADNI(Sheet):
             other = adni_scans.other_scanners(rows, imaging, self)
             if self.processed:
                 rows = rows.drop(index=other)
-            else:
+            elif len(other):
                 rows.loc[other, [*imaging, *rows.columns.intersection([ICV])]] = np.nan
         merit = adni_scans.merits(self) if self.processed else []
         merit.append(each(self.codes(), lambda code: BASELINE.index(code) if code in BASELINE else 0))

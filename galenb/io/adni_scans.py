@@ -43,6 +43,8 @@ def without_failed_regions(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     rules = [(rating, "Fail", covered) for rating, covered in RATED.items()]
     rules.append(("OVERALLQC", "Hippocampus Only", set(numbers.values()) - HIPPOCAMPI))
     for rating, verdict, covered in rules:
+        if not sheet.find(rating):
+            continue
         rows = among(sheet.column(rating), [verdict])
         columns = [name for name in numbers if numbers[name] in covered]
         sheet.log.count(f"values read as missing: {rating} is {verdict}", table.loc[rows, columns].count().sum())
@@ -66,6 +68,8 @@ def merits(sheet: Sheet) -> list[pd.Series]:
 
 def other_scanners(rows: pd.DataFrame, imaging: list[str], sheet: Sheet) -> pd.Index:
     """The scans of another field strength or FreeSurfer version than their subject's commonest, then earliest."""
+    if not sheet.find("FLDSTRENG", "FIELD_STRENGTH", "FSVERSION", "FSVER"):
+        return rows.index[:0]
     field = each(sheet.column("FLDSTRENG", "FIELD_STRENGTH"), lambda tesla: label_key(tesla).split("t")[0].strip())
     version = each(sheet.column("FSVERSION", "FSVER"), _version)
     scans = rows[[KEY, TIME]].assign(field=field, version=version)
