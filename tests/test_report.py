@@ -194,4 +194,5 @@ class TestExampleStudy:
         (report,) = (tmp_path / "results/studies").iterdir()
         assert {file.name[:2] for file in report.glob("tables/*_claims.csv")} >= {"05", "06", "07", "08", "09", "10"}
         assert len(list(report.glob("notebooks/*.html"))) == len(ALL)
+        assert "ten heaviest regions (VBM; GALE)" in (report / "tables/07_claims.csv").read_text()  # HIPPL and AMYGDL
         assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))

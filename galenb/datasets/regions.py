@@ -123,7 +123,7 @@ CAT12 = {
     "PAL": "Pallidum",
 }
 
-_BY_NUMBER = {
+_BY_NUMBER = {1: "Brain-Stem"} | {
     number: f"{side} {structure}"
     for structure in DEEP | CORTEX
     for side, number in zip(("left", "right"), ucsf_numbers(structure), strict=True)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from galenb.datasets.regions import spelt_out
 from galenb.experiments import regions
 from galenb.experiments.enrichment import MEAN, pooled
 from galenb.experiments.protocols import FAILED, HELD, PROTOCOLS, UNCLEAR, verdict
@@ -50,7 +51,8 @@ def figure2_claims(weights: pd.DataFrame) -> pd.DataFrame:
     rows, reliability = [], regions.reliability(weights)
     for method in ("GALE", "GALE, by variance"):
         for modality, own in regions.ranking(weights, method).groupby("modality", sort=False):
-            named = own[own.feature.astype(str).str.contains("(?<!para)hippocamp|amygdal", case=False)]
+            full_names = own.feature.astype(str).map(spelt_out)
+            named = own[full_names.str.contains("(?<!para)hippocamp|amygdal", case=False)]
             if len(named) and len(own) > 20:
                 top = int((named["rank"] <= 10).sum())
                 claim = f"Paper: the hippocampus and amygdala are among the ten heaviest regions ({modality}; {method})"

@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+MOST_NAMES = 2**16  # whose keys are remembered, since a wide table's are asked for many times
 GAPS = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "."]
 
 
@@ -41,6 +42,7 @@ def category_key(value: object) -> str:
     return text(value) if re.fullmatch(r"([a-z])\1", label_key(value)) else label_key(value)
 
 
+@lru_cache(maxsize=MOST_NAMES, typed=True)
 def name_key(name: object) -> str:
     return re.sub(r"[\s._-]", "_", unicodedata.normalize("NFKC", str(name)).strip().casefold())
 

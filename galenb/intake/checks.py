@@ -98,8 +98,8 @@ def _question_codes(
     questioned = []
     for name in values.columns[np.isin(lowest, odd.ANY_CODE) | np.isin(highest, odd.ANY_CODE)]:
         coded = values[name][odd.gap_codes(values[name].to_numpy())]
-        plain = (coded < 0) | coded.isin(odd.as_stored(odd.NINES))
-        by_chance = values.shape[1] > WIDE and len(coded) == 1 and not plain.any()
+        unmistakable = (coded < 0) | coded.isin(odd.as_stored(odd.NINES))
+        by_chance = values.shape[1] > WIDE and len(coded) == 1 and not unmistakable.any()
         if len(coded) and not (by_chance or name in exempt or reader.trusts(name)):
             advice = f"{reader.if_gap(coded)} {reader.if_real(name, name in scores)}"
             reader.log.problem(f"{reader.quote(coded)}, unlike its other values. {advice}")

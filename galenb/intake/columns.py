@@ -67,8 +67,7 @@ class Reader:
 
     def if_gap(self, cells: pd.Series) -> str:
         """The advice that makes these cells gaps, in their own column alone."""
-        codes = cells.drop_duplicates().iloc[:MOST_CELLS].tolist()
-        codes = [_as_typed(code) for code in codes]
+        codes = [_as_typed(code) for code in cells.drop_duplicates().iloc[:MOST_CELLS].tolist()]
         return f"If that marks a gap, set {self.log.setting('missing', {cells.name: codes})}."
 
     def if_real(self, name: object, is_score: bool = False) -> str:
@@ -220,8 +219,10 @@ class Reader:
 def _as_typed(code: object) -> object:
     """A cell as it would be typed into a list of codes."""
     if isinstance(code, float):
+        if code.is_integer():
+            return int(code)
         was_float32 = code == np.float32(code).item()
-        return int(code) if code.is_integer() else float(str(np.float32(code))) if was_float32 else code
+        return float(str(np.float32(code))) if was_float32 else code
     return code if isinstance(code, int) else text(code)
 
 

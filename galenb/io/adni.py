@@ -147,7 +147,7 @@ class ADNI(Sheet):
 
     def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
         if name_key(name) in ("examdate", "visdate"):
-            return self.dates(name), True
+            return read_years(self.reader, self._cells(name), subjects, "days")
         if name_key(name) == "m":
             return read_years(self.reader, self.column(name), subjects, "months")
         is_code = name_key(name) in ("viscode", "viscode2") and not self.codes().dropna().str.isdigit().all()
@@ -156,8 +156,11 @@ class ADNI(Sheet):
         return each(self.codes(), lambda code: 0 if code in BASELINE else month_of(code)).to_numpy(float) / 12, False
 
     def dates(self, name: str) -> np.ndarray:
+        return to_years(self._cells(name), "days", self.spec.date_order)[0]
+
+    def _cells(self, name: str) -> pd.Series:
         cells = self.column(name)
-        return to_years(cells.mask(among(cells, GAP_CODES)), "days", self.spec.date_order)[0]
+        return cells.mask(among(cells, GAP_CODES))
 
     def rank(self, rows: pd.DataFrame, features: list[str]) -> tuple[pd.DataFrame, pd.Series]:
         if not self.spec.mixed_scanners:

@@ -47,7 +47,8 @@ def training_rows(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[np.nda
     X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_min_samples=2, **checks)
     if y.dtype == object:
         y = pd.Series(y).infer_objects().to_numpy()
-    if y.dtype.kind != "f" or len(np.unique(y)) > min(MOST_RATINGS, len(y) / 2):
+    is_rating = y.dtype.kind == "f" and len(np.unique(y)) <= min(MOST_RATINGS, len(y) / 2)
+    if not is_rating:
         check_classification_targets(y)
     estimator.n_subjects_ = len(X)
     classes, labels = np.unique(y, return_inverse=True)
