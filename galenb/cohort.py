@@ -263,6 +263,7 @@ class Cohort:
     def summary(self) -> pd.Series:
         """The cohort in a few lines, with no participant's values."""
         stages = pd.Series(self.diagnosis[self.first]).value_counts()
+        named = {s: f"at {s}" if isinstance(s, Numbered) else s for s in self.about.stages or stages.index}
         lines = {
             "subjects": len(self),
             "visits": len(self.owner),
@@ -270,7 +271,7 @@ class Cohort:
             "features": ", ".join(f"{len(columns)} {name}" for name, columns in self.modalities.items()),
             "scores": ", ".join(map(str, self.scores)),
             "covariates": ", ".join(map(str, self.covariates)),
-            "baseline diagnosis": ", ".join(f"{stages.get(s, 0)} {s}" for s in self.about.stages or stages.index),
+            "baseline diagnosis": ", ".join(f"{stages.get(s, 0)} {name}" for s, name in named.items()),
         }
         return pd.Series({key: value for key, value in lines.items() if value != ""}, name=self.about.label)
 
