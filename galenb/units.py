@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from galenb.about import About
-from galenb.intake.cells import fits
+from galenb.intake.cells import fits_any
 from galenb.privacy import FEWEST_SUBJECTS
 
 TIME, ICV = "the time between visits", "the ICV"  # the names under which these two have a size
@@ -60,7 +60,7 @@ def mismatches(
     found = {}
     for j in np.flatnonzero(far).tolist():
         name, ratio = names[j], f"{10 ** shift[j]:.2g}"
-        if any(fits(pattern, ROLES.get(name, name)) for pattern in trusted):
+        if fits_any(trusted, ROLES.get(name, name)):
             continue
         if name == TIME:
             found[name] = f"The time between visits is about {ratio} times that in training. Check `time_unit`."

@@ -88,6 +88,10 @@ def fits(pattern: object, name: object) -> bool:
     return bool(_form(name_key(pattern)).fullmatch(name_key(name)))
 
 
+def fits_any(patterns: Iterable[object], name: object) -> bool:
+    return any(fits(pattern, name) for pattern in patterns)
+
+
 @cache
 def _form(pattern: str) -> re.Pattern:
     return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)

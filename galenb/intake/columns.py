@@ -10,7 +10,7 @@ import pandas as pd
 
 from galenb.errors import nearest
 from galenb.intake import odd
-from galenb.intake.cells import among, each, fits, id_key, is_pattern, number, text, tidy
+from galenb.intake.cells import among, each, fits, fits_any, id_key, is_pattern, number, text, tidy
 from galenb.intake.log import Log
 
 # The columns that reading adds. Users' names have no outer spaces, so these cannot clash with them.
@@ -47,7 +47,7 @@ class Reader:
     # Saying what is wrong.
 
     def trusts(self, name: object) -> bool:
-        return any(fits(pattern, name) for pattern in self.trust)
+        return fits_any(self.trust, name)
 
     def trusted(self, measures: Iterable[str], roles: Mapping[str, object]) -> tuple[str, ...]:
         """For `About.trust`: the trusted measures by name, and the trusted ones of the single columns by role."""
@@ -133,7 +133,7 @@ class Reader:
         """A column of text as floats."""
         cells = self.without_codes(cells)
         marked = cells.dropna().astype(str).str.contains(LIMIT).reindex(cells.index, fill_value=False)
-        if any(fits(pattern, cells.name) for pattern in [*self.censored, *self.censored_by_format]):
+        if fits_any([*self.censored, *self.censored_by_format], cells.name):
             self.log.count(f"censored values of {cells.name}, such as >1700 or 89+, read as their limit", marked.sum())
             cells = cells.mask(marked, each(cells[marked], lambda cell: re.sub(LIMIT, "", cell)))
         decimal = self._decimal_of(cells)
@@ -174,7 +174,7 @@ class Reader:
         It is one if it was declared so, or holds no number. A mixture is one if it reads as a few recurring codes,
         such as sites 1, 2 and 3b, and is otherwise a question. A DataFrame, unlike a file, can mean "1" as text.
         """
-        if any(fits(pattern, cells.name) for pattern in self.categories):
+        if fits_any(self.categories, cells.name):
             return True
         cells = each(cells, tidy).dropna()
         cells = cells[~among(cells, self.codes(cells.name))]

@@ -48,8 +48,6 @@ def to_years(times: pd.Series, unit: str | None = None, date_order: str | None =
     """
     if pd.api.types.is_timedelta64_dtype(times):
         return (times / pd.Timedelta(days=PER_YEAR["days"])).to_numpy(float), False
-    if pd.api.types.is_datetime64_any_dtype(times):
-        times = times.dt.strftime("%Y-%m-%d")
     which, distinct = pd.factorize(times)
     texts = [unicodedata.normalize("NFKC", str(value)).strip().lower() for value in distinct]
     if not texts:

@@ -53,6 +53,11 @@ STAGE = {label: stage for stage, labels in STAGES.items() for label in labels.sp
 CODED = dict.fromkeys(["diagnosis", "dxcurren"], ("1", "2", "3")) | {"dxchange": ("179", "248", "356")}
 
 
+def _with_gaps(cells: pd.Series) -> pd.Series:
+    """A column of labels or dates, in which ADNI's codes can only be gaps."""
+    return cells.mask(among(cells, GAP_CODES))
+
+
 class ADNI(Sheet):
     recipes: ClassVar = {
         **SCORES,
@@ -128,8 +133,7 @@ class ADNI(Sheet):
         return self.reader.blank(table, coded[sure], "ADNI's -1 and -4")
 
     def labels(self, name: str) -> pd.Series:
-        cells = super().labels(name)
-        return cells.mask(among(cells, GAP_CODES))
+        return _with_gaps(super().labels(name))
 
     def diagnoses(self, name: str) -> pd.Series:
         if name_key(name) == "dx" and not self.find(name) and self.find(*CODED):
@@ -147,7 +151,7 @@ class ADNI(Sheet):
 
     def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
         if name_key(name) in ("examdate", "visdate"):
-            return read_years(self.reader, self._cells(name), subjects, "days")
+            return read_years(self.reader, _with_gaps(self.column(name)), subjects, "days")
         if name_key(name) == "m":
             return read_years(self.reader, self.column(name), subjects, "months")
         is_code = name_key(name) in ("viscode", "viscode2") and not self.codes().dropna().str.isdigit().all()
@@ -156,11 +160,7 @@ class ADNI(Sheet):
         return each(self.codes(), lambda code: 0 if code in BASELINE else month_of(code)).to_numpy(float) / 12, False
 
     def dates(self, name: str) -> np.ndarray:
-        return to_years(self._cells(name), "days", self.spec.date_order)[0]
-
-    def _cells(self, name: str) -> pd.Series:
-        cells = self.column(name)
-        return cells.mask(among(cells, GAP_CODES))
+        return to_years(_with_gaps(self.column(name)), "days", self.spec.date_order)[0]
 
     def rank(self, rows: pd.DataFrame, features: list[str]) -> tuple[pd.DataFrame, pd.Series]:
         if not self.spec.mixed_scanners:

@@ -9,7 +9,7 @@ import pandas as pd
 from galenb import units
 from galenb.cohort import Cohort
 from galenb.errors import nearest
-from galenb.intake.cells import category_key, each, fits, name_key, text
+from galenb.intake.cells import category_key, each, fits_any, name_key, text
 from galenb.privacy import FEWEST_SUBJECTS, common_labels
 
 # `conform` meets a whole study once, so it can ask sooner than an estimator. It allows few subjects more.
@@ -54,7 +54,7 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
     for name, usual in training["categories"].items():
         labels, known = tables["covariates"][name], {category_key(label): label for label in usual}
         keys = each(labels, category_key).dropna()
-        if known and len(keys) and not keys.isin(list(known)).any() and not any(fits(t, name) for t in trusted):
+        if known and len(keys) and not keys.isin(list(known)).any() and not fits_any(trusted, name):
             problems.append(f"{name!r} has none of the categories {usual[:10]} that it had in training.")
         tables["covariates"][name] = keys.map(known).fillna(each(labels, text)).reindex(labels.index).astype(object)
     about = replace(cohort.about, volumes=training["volumes"])
@@ -96,7 +96,7 @@ def _other_strands(table: pd.DataFrame, alleles: dict[str, tuple], trusted: tupl
     problems = []
     for name, (before, error) in alleles.items():
         counts = table[name].dropna()
-        if counts.empty or any(fits(pattern, name) for pattern in trusted):
+        if counts.empty or fits_any(trusted, name):
             continue
         gap, mirrored = abs(counts.mean() - before), abs(2 - counts.mean() - before)
         by_chance = STRAND_ERRORS * np.sqrt(error**2 + before * (1 - before / 2) / len(counts))

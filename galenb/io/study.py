@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from galenb.errors import nearest
-from galenb.intake.cells import fits
+from galenb.intake.cells import fits, fits_any
 from galenb.intake.log import Log
 
 MAX_STUDY_BYTES = 10**7
@@ -78,12 +78,12 @@ class Table(BaseModel):
             *(name for names in self.modalities.values() for name in names),
         ]
         column = next((new for old, new in self.rename.items() if fits(old, column)), column)
-        if any(fits(pattern, column) for pattern in self.exclude) and column not in names:
+        if fits_any(self.exclude, column) and column not in names:
             return False
         if self.modality or self.wide or not names:
             return True
         names += [self.time, self.diagnosis, self.icv, *(name for parts in self.sum.values() for name in parts)]
-        return any(fits(name, column) for name in names if name)
+        return fits_any(filter(None, names), column)
 
 
 class Study(BaseModel):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from galenb.datasets.published import NOTEBOOKS
+from galenb.io import is_study
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -24,7 +25,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"unrecognized arguments: {' '.join(for_jupyter)}")
     given = dict(options.p) | ({"full": "True"} if options.full else {})
     if options.study:
-        if not options.study.lower().endswith(".toml"):
+        if not is_study(options.study):
             parser.error("--study takes a study file, whose name ends in .toml and which lists your tables.")
         given["cohort"] = options.study
     if given and (options.refresh or options.lab):
