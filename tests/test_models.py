@@ -122,6 +122,13 @@ def test_out_of_fold_predictions_ignore_the_subjects_own_targets(table, tmp_path
     assert pd.read_csv(tmp_path / "stages.csv")["subject"][0] == "'=1+1"
 
 
+def test_stages_that_were_declared_apart_stay_apart_in_the_predictions(clinic):
+    keys = {"modalities": {"M": ["hip"]}, "diagnosis": "dx", "stages": ["NC", "CN", "AD"]}
+    cohort = galenb.Cohort.from_frame(clinic(60).replace({"MCI": "CN"}), subject="id", time="years", **keys)
+    stages = own_study.predictions(own_study.fit_models(cohort, []), cohort, 1)["stages"]
+    assert stages["observed"].tolist() == cohort.diagnosis[cohort.last].tolist()
+
+
 def test_aggregates_of_predictions():
     forecasts = pd.DataFrame({"score": "S", "observed": 1.0, "predicted": [1.0, 1, 1, 1, 6], "last score": 3.0})
     errors = own_study.forecast_errors({"forecasts": forecasts.assign(horizon=2, low=[0, 0, 0, 1, 2], high=9)})

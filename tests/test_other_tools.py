@@ -152,6 +152,15 @@ def test_row_numbers_from_inputs_are_no_ids(read):
     assert len(read(study + 'trust = ["Measure:volume"]')) == 3
 
 
+@pytest.mark.parametrize(("column", "keys"), [("Measure:volume", ""), ("scan", 'ids = "{subject}_{time}"\n')])
+def test_ids_that_were_cut_from_a_scans_name_can_be_trusted(read, column, keys):
+    rows = [f"{twin}_m{month:02d}\t{1700 - month}" for twin in ("ann", "eva") for month in (0, 6, 12)]
+    study = A + f'subject = "{column}"\nmodality = "FS"\n' + keys
+    with pytest.raises(ValueError, match="copied under a second id"):
+        read(study, a="|".join([f"{column}\tLeft-Amygdala", *rows]))
+    assert len(read(study + f'trust = ["{column}"]')) == 2
+
+
 def test_a_problem_in_joining_is_listed_once(read):
     with pytest.raises(ValueError, match="1 problem") as error:
         read(A + PLAIN + B + 'subject = "id"\ncovariates = "apoe"', a="id,years,x|1,0,5", b="id,apoe|z,1")

@@ -16,7 +16,7 @@ from galenb.experiments.protocols import assign_folds
 from galenb.experiments.stage_methods import common_stages, severity_of, stage_ranks
 from galenb.files import write_csv
 from galenb.intake.cells import each, text
-from galenb.intake.stages import stage_key
+from galenb.intake.stages import places
 from galenb.io import is_study
 from galenb.io.conform import conform, describe
 from galenb.metric.features import covariate_features, staging_features
@@ -121,8 +121,9 @@ def predictions(models: dict[str, Any], cohort: Cohort, horizon: float) -> dict[
         rows = cohort.last_where(pd.notna(cohort.diagnosis))
         rows = np.where(rows < 0, cohort.last, rows)
         X = staging_features(cohort.until(rows), like=stager.feature_names_in_)
-        spelling = {stage_key(stage): stage for stage in stager.stages}
-        observed = each(pd.Series(cohort.diagnosis[rows], dtype=object), lambda d: spelling.get(stage_key(d), text(d)))
+        labels, stages = pd.Series(cohort.diagnosis[rows], dtype=object), stager.stages
+        as_trained = each(pd.Series(places(labels, stages)), lambda place: stages[int(place)])
+        observed = as_trained.where(as_trained.notna(), each(labels, text))
         if cohort.about.trust:  # a marker's latest value and its yearly change are columns named after it
             stager = copy(stager).set_params(trust=[f"{name}*" for name in cohort.about.trust])
         head = {"subject": cohort.subjects, "years": cohort.time[rows], "observed": observed}

@@ -76,10 +76,6 @@ def _about(study: Study, name: str, parts: list[Part], roles: Roles, log: Log) -
     timed = {name for part in parts if not part.once for name in part.modalities}
     timeless = [name for name in roles.modalities if name not in timed]
     volumes = [name for part in parts for name in part.volumes] if study.volumes is None else study.volumes
-    trust: list[str] = []
-    for part in parts:
-        single = {role: getattr(part.spec, role) for role in ("subject", "time", "diagnosis", "icv")}
-        trust += part.reader.trusted([*part.features, *part.scores, *part.covariates], single)
     return About(
         name=name,
         simulated=study.simulated,
@@ -89,7 +85,7 @@ def _about(study: Study, name: str, parts: list[Part], roles: Roles, log: Log) -
         volumes=among_features(volumes, roles.features, "volumes", log),
         ranges=checks.score_ranges(roles.scores, study.ranges, log),
         structures=_structures(study, roles.features, log),
-        trust=tuple(dict.fromkeys(trust)),
+        trust=tuple(dict.fromkeys(name for part in parts for name in part.trust)),
         palindromic=tuple(name for part in parts for name in part.palindromic),
         min_follow_ups=study.min_follow_ups,
     )

@@ -51,6 +51,7 @@ class Scans(Sheet):
         pairs = each(self.column(name), lambda scan: dict(zip((SUBJECT, VISIT), _scan(text(scan)), strict=True)))
         self.hold(self.frame.assign(**{part: pairs.str.get(part) for part in (SUBJECT, VISIT)}).drop(columns=name))
         self.spec = self.spec.model_copy(update={"subject": SUBJECT})
+        self.cut_from[SUBJECT] = name
         return {"visit": VISIT} if self.frame[VISIT].notna().any() else {}
 
 

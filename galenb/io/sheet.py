@@ -46,6 +46,7 @@ class Sheet:
             origins=frame.attrs.pop("origins", {}),
         )
         self.palindromic: list[str] = []  # as in About
+        self.cut_from: dict[str, str] = {}  # for a column that reading adds, the file's column that held it
         self.time_name = ""  # what may state the unit of times that were cut from a column's name or an id
         self.hold(self.straighten(frame))
         self.hold(self.frame.rename(columns={self.require(old): new.strip() for old, new in spec.rename.items()}))

@@ -36,6 +36,7 @@ class Part:
     covariates: tuple[str, ...] = ()
     volumes: list[str] = field(default_factory=list)
     palindromic: list[str] = field(default_factory=list)
+    trust: tuple[str, ...] = ()  # as in About
 
     # Values are checked once it is known which rows the study keeps. These have the file's own rows.
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -75,6 +76,9 @@ def read_part(spec: Table, study: Study, folder: Path, alleles: Sequence[str], l
     values = _measures(sheet, part, study)
     known = [*columns_of_file, *sheet.frame, *part.numbers, *filter(None, [spec.diagnosis])]
     sheet.reader.check_names(known, part.covariates)
+    single = {role: getattr(spec, role) for role in ("subject", "time", "diagnosis", "icv")}
+    in_file = {role: sheet.cut_from.get(name, name) for role, name in single.items()}
+    part.trust = sheet.reader.trusted([*part.features, *part.scores, *part.covariates], in_file)
     with log.catching():
         head, part.dated = _head(sheet, study)
         features = [name for name in part.features if name in values]
@@ -123,6 +127,7 @@ def _complete(sheet: Sheet) -> None:
             raise ValueError(f"The id at row {pieces['subject'].isna().idxmax()} does not fit ids = {spec.ids!r}.")
         columns = {"subject": SUBJECT, "time": TIME, "visit": VISIT}
         sheet.hold(sheet.frame.drop(columns=name).assign(**{columns[role]: pieces[role] for role in pieces}))
+        sheet.cut_from |= {columns[role]: name for role in pieces}
         sheet.time_name = spec.ids.format_map(dict.fromkeys(columns, " "))
         spec = spec.model_copy(update={role: columns[role] for role in pieces})
     if spec.visit and not spec.time and each(sheet.column(spec.visit), month_of).notna().all():
