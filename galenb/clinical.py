@@ -1,6 +1,7 @@
-"""What the field agrees on: the limits of its scores, and the names and order of its stages."""
+"""What the field agrees on: the limits of its scores, the order of its stages, and the names of brain structures."""
 
 import re
+from collections.abc import Iterable
 
 # A score's lowest and highest value, then its other usual names. The limits are those of ADNI's data dictionary.
 _SCORES = {
@@ -30,6 +31,16 @@ STAGES = (
     ("ad", "dementia"),
 )
 
+# The structures of the DIML paper, as sums of FreeSurfer's volumes.
+STRUCTURES = {
+    "Ventricle": ("Left-Lateral-Ventricle", "Right-Lateral-Ventricle", "Left-Inf-Lat-Vent", "Right-Inf-Lat-Vent"),
+    "Hippocampus": ("Left-Hippocampus", "Right-Hippocampus"),
+    "Entorhinal": ("lh_entorhinal_volume", "rh_entorhinal_volume"),
+    "Fusiform": ("lh_fusiform_volume", "rh_fusiform_volume"),
+    "MidTemp": ("lh_middletemporal_volume", "rh_middletemporal_volume"),
+    "WholeBrain": ("WholeBrain",),
+}
+
 # FreeSurfer's lesions and specks, by name and by UCSF's code. Any size is real for them, and so is 0.
 ERRATIC = re.compile(r"hypointensities|holes|5th|vessel|^st(8|41|66|67|68|100|125|126|128)sv$", re.IGNORECASE)
 
@@ -47,3 +58,15 @@ def known_range(score: object) -> tuple[float, float] | None:
     """The limits of a well-known score, under a name such as MMSE, mmse or MMSE_total."""
     name = _letters(score)
     return _RANGES.get(name) or _RANGES.get(re.sub(r"(total|tot)?(score)?$", "", name))
+
+
+def is_mmse(column: object) -> bool:
+    """Whether a column holds the MMSE, or something made from it."""
+    return "mmse" in str(column).lower()
+
+
+def main_score(scores: Iterable[str]) -> str | None:
+    """Of a cohort's scores, the one that stands for severity: the MMSE, or else the first. None if there is none."""
+    names = list(scores)
+    preferred = [name for name in names if name == "MMSE"] + [name for name in names if is_mmse(name)]
+    return next(iter(preferred + names), None)

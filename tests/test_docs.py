@@ -8,7 +8,7 @@ from functools import reduce
 import nbformat
 import pytest
 
-from galenb.datasets.published import HOME, NOTEBOOKS
+from galenb.home import HOME, NOTEBOOKS
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
 EXAMPLES = {page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for page in PAGES}

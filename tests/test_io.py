@@ -15,7 +15,7 @@ from bed_reader import to_bed
 
 import galenb
 from galenb.datasets import regions
-from galenb.datasets.published import DATA
+from galenb.home import DATA
 from galenb.io import grids
 
 NAN = np.nan

@@ -9,7 +9,7 @@ import pytest
 
 import galenb
 from galenb import Cohort
-from galenb.datasets.published import DATA
+from galenb.home import DATA
 
 STUDY = '[[tables]]\npath = "a.csv"\nsubject = "id"\ntime = "years"\nmodalities.M = ["x"]\n'
 

@@ -12,8 +12,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import galenb
-from galenb.datasets.published import DATA
 from galenb.experiments import census, own_study
+from galenb.home import DATA
 from galenb.io.conform import conform, describe
 from galenb.io.models import FORMAT
 

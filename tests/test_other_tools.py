@@ -8,7 +8,7 @@ from bed_reader import to_bed
 
 import galenb
 from galenb.datasets import atlases, regions
-from galenb.datasets.published import DATA
+from galenb.home import DATA
 from galenb.io.conform import conform, describe
 
 NAN = np.nan

@@ -14,7 +14,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 import galenb
-from galenb.datasets.published import DATA, HOME, NOTEBOOKS
+from galenb.home import DATA, HOME, NOTEBOOKS
 from galenb.plots import canvas, plain
 from galenb.report import cli, run
 from galenb.report.page import Page

@@ -16,6 +16,7 @@ import pandas as pd
 from bed_reader import to_bed
 
 import galenb
+from galenb.clinical import STRUCTURES
 from galenb.datasets import anatomy, regions
 from galenb.datasets.simulate import hippocampal_masks
 from galenb.io.adni import SCORES, UCSF
@@ -151,7 +152,7 @@ def _write_genotypes(cohort: galenb.Cohort, folder: Path) -> None:
 
 
 def _write_masks(cohort: galenb.Cohort, head: pd.DataFrame, folder: Path, rng: np.random.Generator) -> None:
-    hippocampi = cohort.features[list(anatomy.STRUCTURES["Hippocampus"])].to_numpy()
+    hippocampi = cohort.features[list(STRUCTURES["Hippocampus"])].to_numpy()
     for follow_up in np.flatnonzero(cohort.shapes.notna().all(axis=1)):
         for row in (cohort.first[cohort.owner[follow_up]], follow_up):
             left, right = hippocampal_masks(rng, hippocampi[row])

@@ -48,14 +48,6 @@ FREESURFER = (
     | {f"{side}_{name}": values for name, values in _CORTICAL.items() for side in ("lh", "rh")}
     | {"WholeBrain": (1_010_000, DIFFUSE, 0.04), "Brain-Stem": (20000, DIFFUSE, 0.08)}
 )
-STRUCTURES = {
-    "Ventricle": ("Left-Lateral-Ventricle", "Right-Lateral-Ventricle", "Left-Inf-Lat-Vent", "Right-Inf-Lat-Vent"),
-    "Hippocampus": ("Left-Hippocampus", "Right-Hippocampus"),
-    "Entorhinal": ("lh_entorhinal_volume", "rh_entorhinal_volume"),
-    "Fusiform": ("lh_fusiform_volume", "rh_fusiform_volume"),
-    "MidTemp": ("lh_middletemporal_volume", "rh_middletemporal_volume"),
-    "WholeBrain": ("WholeBrain",),
-}
 
 # name: (means in NC, MCI and AD; the noise of one test)
 SCORES = {

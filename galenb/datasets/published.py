@@ -1,12 +1,8 @@
-"""The files that come with galenb: the papers' published tables and the example study."""
-
-from pathlib import Path
+"""The tables that the papers print."""
 
 import pandas as pd
 
-_PACKAGE = Path(__file__).parents[1]
-HOME = _PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent  # a wheel carries both folders inside
-DATA, NOTEBOOKS = HOME / "data", HOME / "notebooks"
+from galenb.home import DATA
 
 
 def published(name: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from galenb.clinical import SCORE_RANGES
+from galenb.clinical import SCORE_RANGES, STRUCTURES
 from galenb.cohort import Cohort
 from galenb.datasets import anatomy
 from galenb.shapes import SHAPES, shape_features
@@ -50,7 +50,7 @@ def simulate(n_subjects: int = 456, n_snps: int = 1224, seed: int = 0) -> Cohort
     snps = pd.DataFrame(_genotypes(genes, start, n_snps)[owner], columns=[f"snp{j:04d}" for j in range(n_snps)])
 
     shapes = np.full((len(owner), len(SHAPES)), np.nan)
-    hippocampi = imaging[list(anatomy.STRUCTURES["Hippocampus"])].to_numpy()
+    hippocampi = imaging[list(STRUCTURES["Hippocampus"])].to_numpy()
     for row in np.flatnonzero(has_masks[owner] & (years == 1)):
         baseline = np.searchsorted(owner, owner[row])
         shapes[row] = shape_features(*(hippocampal_masks(masks, hippocampi[at]) for at in (baseline, row)))
@@ -74,7 +74,7 @@ def simulate(n_subjects: int = 456, n_snps: int = 1224, seed: int = 0) -> Cohort
         stages=STAGES,
         volumes=volumes,
         static=["SNP"],
-        structures=anatomy.STRUCTURES,
+        structures=STRUCTURES,
         planted=tuple(name for name, (_, loss, _) in regions.items() if loss != anatomy.DIFFUSE),
         min_follow_ups=3,
     )

@@ -15,6 +15,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.extmath import randomized_svd
 
+from galenb import history as hist
 from galenb.cohort import Cohort
 from galenb.gale.estimator import GALE
 from galenb.trajectory import inputs
@@ -47,7 +48,7 @@ class Fold:
 
     def scaled(self, X: np.ndarray) -> np.ndarray:
         """In the training subjects' standard units, with gaps at their mean."""
-        mean, scale = inputs.moments(self.split(X)[0])
+        mean, scale = hist.moments(self.split(X)[0])
         return np.nan_to_num((X - mean) / scale)
 
     @cached_property
@@ -66,7 +67,7 @@ class Fold:
 
     @cached_property
     def demographics(self) -> np.ndarray:
-        return inputs.covariates(self.history, inputs.categories(self.training))[self.history.last]
+        return hist.covariates(self.history, hist.common_levels(self.training)).to_numpy()[self.history.last]
 
     @cached_property
     def context(self) -> np.ndarray:
@@ -89,7 +90,7 @@ class Fold:
             found[f"{name} age"] = each(np.where(values == extreme.to_numpy()[c.owner], age, np.nan)).last()
         found["mean"], time = each(values).mean(), each(age).transform("mean") - age
         found["slope"] = each(time * values).sum() / each(time**2).sum()
-        earlier = [each(inputs.carry(array, c)).shift() for array in (values, age)]
+        earlier = [each(hist.carry(array, c)).shift() for array in (values, age)]
         found["rate"] = each((values - earlier[0]) / (earlier[1] - age)).last()
         return {name: table.to_numpy(float) for name, table in found.items()}
 
@@ -133,7 +134,7 @@ class Fold:
 
 def carry_forward(fold: Fold) -> np.ndarray:
     history = fold.split(fold.history)[1]
-    return np.nan_to_num(inputs.carry(history.score(fold.score)[:, None], history)[history.last, 0], nan=fold.y.mean())
+    return np.nan_to_num(hist.carry(history.score(fold.score)[:, None], history)[history.last, 0], nan=fold.y.mean())
 
 
 def pca(fold: Fold) -> np.ndarray:
@@ -177,7 +178,7 @@ def mixed_model(fold: Fold) -> np.ndarray:
     """
     history, training, components = fold.history, fold.training, fold.components(fold.blocks("baseline")[0], 8)
     now = history.time[history.last] + fold.horizon
-    at_baseline = inputs.covariates(history, inputs.categories(training))[history.first]
+    at_baseline = hist.covariates(history, hist.common_levels(training)).to_numpy()[history.first]
 
     def candidates() -> Iterator[tuple[float, np.ndarray]]:
         for k, changing in product((0, 3, 8), (False, True)):

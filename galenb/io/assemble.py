@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from galenb.about import About
+from galenb.clinical import STRUCTURES
 from galenb.cohort import Cohort
-from galenb.datasets import anatomy
 from galenb.intake import checks
 from galenb.intake.cells import name_key
 from galenb.intake.columns import TIME
@@ -94,14 +94,14 @@ def _about(study: Study, name: str, parts: list[Part], roles: Roles, log: Log) -
 def _structures(study: Study, features: list[str], log: Log) -> dict[str, tuple[str, ...]]:
     """DIML's six structures: as the study file gives them, or by FreeSurfer's, UCSF's or ADNIMERGE's names."""
     spelling, structures = {name_key(name): name for name in features}, {}
-    for (name, usual), merged in zip(anatomy.STRUCTURES.items(), adni.MERGED, strict=True):
+    for (name, usual), merged in zip(STRUCTURES.items(), adni.MERGED, strict=True):
         ways = [usual, [adni.UCSF.get(column, column) for column in usual], [merged]]
         ways += [["BrainSegVolNotVent"]] if name == "WholeBrain" else []
         if found := [way for way in ways if all(name_key(column) in spelling for column in way)]:
             structures[name] = tuple(spelling[name_key(column)] for column in found[0])
     for name, patterns in study.structures.items():
-        if name not in anatomy.STRUCTURES:
-            log.problem(f"`structures` has {name!r}; the structures are {list(anatomy.STRUCTURES)}.")
+        if name not in STRUCTURES:
+            log.problem(f"`structures` has {name!r}; the structures are {list(STRUCTURES)}.")
         structures[name] = among_features(patterns, features, "structures", log)
     return structures
 

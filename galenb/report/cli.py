@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from galenb.datasets.published import NOTEBOOKS
+from galenb.home import NOTEBOOKS
 from galenb.io import is_study
 
 

@@ -19,9 +19,9 @@ from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
 from galenb.datasets.download import Unavailable
-from galenb.datasets.published import DATA, NOTEBOOKS
 from galenb.errors import nearest
 from galenb.files import write_text
+from galenb.home import DATA, NOTEBOOKS
 from galenb.io import is_study
 from galenb.report import site
 from galenb.report.folders import Folders

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns, require_row_order
 from galenb.errors import NotApplicable
+from galenb.history import carry, common, common_levels, covariates, moments, quantities
 from galenb.trajectory import inputs, kalman, regression
 from galenb.trajectory.summary import Trajectory, standardised
 
@@ -66,13 +67,13 @@ class Forecaster(BaseEstimator):
             raise ValueError(f"{self.score} runs from {seen[0]:g} to {seen[1]:g}, beyond its limits {limits.tolist()}.")
         self.limits_ = limits
         self.trajectory_ = Trajectory().fit(cohort)
-        self.categories_ = inputs.categories(cohort)
-        others = inputs.common(cohort.scores.drop(columns=self.score), cohort) if self.use_scores else []
+        self.categories_ = common_levels(cohort)
+        others = common(cohort.scores.drop(columns=self.score), cohort) if self.use_scores else []
         self.scores_ = [self.score, *others]
         self.sizes_ = units.sizes(self._sized(cohort)[1])
         self.stages_ = inputs.stages(cohort) if self.use_scores else []
         assessed = inputs.assessments(cohort, self.scores_, self.stages_)
-        self.mean_, self.scale_ = inputs.moments(assessed)
+        self.mean_, self.scale_ = moments(assessed)
         self.dynamics_ = kalman.estimate((assessed - self.mean_) / self.scale_, cohort.time)
         horizon = cohort.time[target] - cohort.time[origin]
         self.usual_horizon_ = float(np.average(horizon, weights=weight))
@@ -126,9 +127,9 @@ class Forecaster(BaseEstimator):
 
     def _sized(self, cohort: Cohort) -> tuple[list[str], np.ndarray]:
         """The covariates and scores that are read, and each subject's values, by which to tell their units."""
-        covariates, scores = inputs.quantities(self.categories_), self.scores_ if self.use_scores else []
-        values = np.hstack([require_columns(cohort.covariates, covariates), require_columns(cohort.scores, scores)])
-        return [*covariates, *scores], cohort.earliest(values).to_numpy(float)
+        numbers, scores = quantities(self.categories_), self.scores_ if self.use_scores else []
+        values = np.hstack([require_columns(cohort.covariates, numbers), require_columns(cohort.scores, scores)])
+        return [*numbers, *scores], cohort.earliest(values).to_numpy(float)
 
     def _bounds(self) -> np.ndarray:
         return (self.limits_ - self.mean_[0]) / self.scale_[0]
@@ -137,8 +138,8 @@ class Forecaster(BaseEstimator):
         """At each visit: the blocks of covariates, levels and slopes; and the latest values of each wide modality."""
         blocks = [part for (_, kind), part in self.trajectory_.at_visits(cohort).items() if kind != "uncertainty"]
         wide = [standardised(cohort, learned) for learned in self.trajectory_.modalities_ if learned["wide"]]
-        latest = [np.nan_to_num(inputs.carry(Z, cohort)) for Z in wide]
-        return [inputs.covariates(cohort, self.categories_), *blocks], latest
+        latest = [np.nan_to_num(carry(Z, cohort)) for Z in wide]
+        return [covariates(cohort, self.categories_).to_numpy(), *blocks], latest
 
     def _assessed(
         self, cohort: Cohort, rows: np.ndarray, horizon: np.ndarray, own: int
@@ -153,7 +154,7 @@ class Forecaster(BaseEstimator):
         guess, variance = kalman.ahead(states, rows, horizon, self.dynamics_)
         blocks = [states.level[:, 1:], states.slope[:, 1:]]
         if own:
-            blocks += [states.level[:, :1], np.column_stack([states.slope[:, 0], inputs.carry(Z[:, :1], cohort)])]
+            blocks += [states.level[:, :1], np.column_stack([states.slope[:, 0], carry(Z[:, :1], cohort)])]
         return blocks, guess[:, 0], np.sqrt(variance[:, 0])
 
     def _design(
@@ -194,7 +195,7 @@ def _in_cross_validation() -> bool:
 
 def _moments(block: np.ndarray) -> list[np.ndarray]:
     """The mean and deviation of a block's columns, which one wild value does not set."""
-    return list(inputs.moments(block.clip(*extremes.limits(block))))
+    return list(moments(block.clip(*extremes.limits(block))))
 
 
 def pairs(cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.history import carry, moments
 from galenb.privacy import rare_columns
 from galenb.trajectory import kalman
-from galenb.trajectory.inputs import carry, moments
 
 
 class Trajectory(TransformerMixin, BaseEstimator):

@@ -1,0 +1,54 @@
+"""What galenb's estimators share: checks of their parameters, and the habits of a transformer of Cohorts."""
+
+from collections.abc import Callable, Collection
+from functools import wraps
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from galenb.cohort import Cohort
+
+
+def require_count(name: str, value: Any) -> None:
+    """A parameter such as `max_iter` must be a whole number from 1."""
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def require_weight(name: str, value: Any) -> None:
+    """A parameter such as `tol` or a γ must be a finite number from 0."""
+    if not isinstance(value, Real) or not 0 <= float(value) < float("inf"):
+        raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}.")
+
+
+def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """A parameter such as `solver` must be one of a few values."""
+    if not any(value is choice or (pd.api.types.is_scalar(value) and value == choice) for choice in choices):
+        raise ValueError(f"{name} must be one of {tuple(choices)}, not {value!r}.")
+
+
+class CohortTransformer(TransformerMixin, BaseEstimator):
+    """A transformer from a Cohort to one row for each subject.
+
+    After `set_output(transform="pandas")`, scikit-learn turns the rows into a DataFrame. It takes the index from the
+    input, if that is a DataFrame too. A Cohort is not, so this class adds the index: the subjects' ids.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ("transform", "fit_transform"):
+            if name in vars(cls):
+                setattr(cls, name, _indexed_by_subject(vars(cls)[name]))
+
+
+def _indexed_by_subject(method: Callable) -> Callable:
+    @wraps(method)
+    def indexed(self: CohortTransformer, cohort: Cohort, *args: Any, **kwargs: Any) -> Any:
+        rows = method(self, cohort, *args, **kwargs)
+        if isinstance(rows, pd.DataFrame):
+            rows.index = pd.Index(cohort.subjects, name="subject")
+        return rows
+
+    return indexed
