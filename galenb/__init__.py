@@ -1,5 +1,6 @@
 """A companion to two Alzheimer's papers: GALE's longitudinal enrichment and DIML's metric for staging."""
 
+from galenb.baseline import Baseline
 from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
@@ -20,6 +21,7 @@ __all__ = [
     "GALE",
     "LMNN",
     "RCA",
+    "Baseline",
     "Cohort",
     "Forecaster",
     "ICVAdjuster",

@@ -6,27 +6,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, _fit_context
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from galenb import extremes, units
-from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.baseline import BaselineScaling
+from galenb.cohort import Cohort, require_cohort
+from galenb.estimators import require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
 from galenb.gale.objective import Gammas, Subject, global_cost, leading_axes, local_terms
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proximal import learn_shared
 from galenb.gale.shared import SharedProblem
-from galenb.privacy import rare_columns
 
 
-class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class GALE(BaselineScaling):
     """Globally aligned longitudinal enrichment (Lu et al., 2020): y_i = W_iᵀ x_i at a minimum of Eq. 4.
 
     Parameters
@@ -49,14 +47,6 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_gaps_ : missing values in training. A gap at baseline takes the subject's earliest later value, or else the
         training mean. A gap at a follow-up gives no difference.
     """
-
-    _parameter_constraints: ClassVar[dict] = {
-        **{name: [Interval(Integral, 1, None, closed="left")] for name in ("n_components", "max_iter")},
-        **{name: [Interval(Real, 0, None, closed="left")] for name in ("gamma1", "gamma2", "gamma3", "tol")},
-        "similarity": [StrOptions({"heat", "uniform"})],
-        "standardize": ["boolean"],
-        "solver": [StrOptions({"proximal", "paper"})],
-    }
 
     def __init__(
         self,
@@ -85,9 +75,9 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.fit_transform(cohort)
         return self
 
-    @_fit_context(prefer_skip_nested_validation=True)
     def fit_transform(self, cohort: Cohort, y: object = None) -> np.ndarray:
         """Learn W0, and return the (n, r) vectors that `transform` would."""
+        self._check_parameters()
         with blas_threads(require_cohort(cohort).features.shape[1] * self.n_components) as each:
             subjects = self.learn_scales(cohort)
             X = np.array([subject.x for subject in subjects])
@@ -117,22 +107,32 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def subjects(self, cohort: Cohort) -> list[Subject]:
         """The cohort as the solvers see it: matched by name, filled and scaled."""
-        values = require_columns(require_cohort(cohort).features, self.feature_names_in_.tolist())
-        values.clip(*self.limits_, out=values)
-        values -= self.mean_
-        values /= self.scale_
-        X = _baselines(cohort, values)
-        X = np.where(np.isnan(X), (self.fill_ - self.mean_) / self.scale_, X)
-        visits = np.split(values, cohort.first[1:])
-        return [Subject.of(x, rows[1:], self.edges_, self.width_) for x, rows in zip(X, visits, strict=True)]
+        baselines, visits = self._read(cohort)
+        return self._subjects(cohort, baselines, visits)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the vectors' entries: gale0, gale1 and so on."""
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
+
+    def _check_parameters(self) -> None:
+        for name in ("n_components", "max_iter"):
+            require_count(name, getattr(self, name))
+        for name in ("gamma1", "gamma2", "gamma3", "tol"):
+            require_weight(name, getattr(self, name))
+        require_choice("similarity", self.similarity, ("heat", "uniform"))
+        require_choice("standardize", self.standardize, (True, False))
+        require_choice("solver", self.solver, ("proximal", "paper"))
+
+    def _subjects(self, cohort: Cohort, baselines: np.ndarray, visits: np.ndarray) -> list[Subject]:
+        X = self._fill(self._scale(baselines))
+        histories = np.split(self._scale(visits), cohort.first[1:])
+        return [Subject.of(x, rows[1:], self.edges_, self.width_) for x, rows in zip(X, histories, strict=True)]
 
     @property
     def _gammas(self) -> Gammas:
         return Gammas(float(self.gamma1), float(self.gamma2), float(self.gamma3))
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -142,19 +142,9 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         values = require_cohort(cohort).features.to_numpy(float)
         if self.n_components > values.shape[1]:
             raise ValueError(f"n_components={self.n_components} is more than the cohort's {values.shape[1]} features.")
-        self.feature_names_in_, self.n_features_in_ = np.array(cohort.features.columns, object), values.shape[1]
+        self._learn_scaling(cohort, bool(self.standardize))
         self.edges_ = np.cumsum([0, *map(len, cohort.modalities.values())])
         self.n_gaps_ = int(np.isnan(values).sum())
-        baselines = _baselines(cohort, values)
-        self.n_subjects_, self.sizes_ = len(cohort), units.sizes(baselines)
-        ignored = rare_columns(baselines)
-        limited = self.standardize & ~ignored
-        self.limits_ = np.where(limited, extremes.limits(values), extremes.NO_LIMITS)
-        X = np.ma.masked_invalid(np.where(ignored, np.nan, baselines.clip(*self.limits_)))
-        self.fill_, spread = X.mean(axis=0).filled(0), X.std(axis=0).filled(0)
-        self.mean_ = self.fill_ * self.standardize
-        self.scale_ = np.where(self.standardize & (spread > 1e-12 * np.abs(self.fill_)), spread, 1.0)
-        self.scale_[ignored] = np.inf  # so that the feature is 0 for everyone
         self.width_ = np.inf
         subjects = self.subjects(cohort)
         lengths = np.concatenate([subject.lengths for subject in subjects])
@@ -164,11 +154,11 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
         check_is_fitted(self)
-        names = self.feature_names_in_.tolist()
-        baselines = _baselines(require_cohort(cohort), require_columns(cohort.features, names))
-        units.require_same(self.sizes_, baselines, names, cohort.about.trust)
+        baselines, visits = self._read(cohort)
+        self._require_same_units(cohort, baselines)
         with blas_threads(self.components_.size) as each:
-            return np.array([solution.W for solution in self._solve(self.subjects(cohort), each, keep)])
+            solved = self._solve(self._subjects(cohort, baselines, visits), each, keep)
+        return np.array([solution.W for solution in solved])
 
     def _solve(self, subjects: Sequence[Subject], each: Callable, keep: Callable) -> list[Solution]:
         """Each subject's solution, with `keep(W_i, x_i)` in place of W_i, so that memory need not hold them all."""
@@ -200,13 +190,6 @@ class GALE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 settled = np.ptp(low[-9:]) <= self.tol * (low[-1] + np.linalg.norm(subject.x))
                 solved[id(subject)] = Solution(W, local_terms(subject, W, W0, self.edges_), low - low[-1], settled)
         return lambda subject: solved[id(subject)]
-
-
-def _baselines(cohort: Cohort, values: np.ndarray) -> np.ndarray:
-    X = values[cohort.first]
-    if (gaps := np.isnan(X).any(axis=0)).any():
-        X[:, gaps] = cohort.earliest(values[:, gaps])
-    return X
 
 
 @cache

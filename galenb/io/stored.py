@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from galenb.baseline import Baseline
 from galenb.extremes import NO_LIMITS
 from galenb.gale.estimator import GALE
 from galenb.metric.diml import DIML
@@ -56,6 +57,9 @@ _PROGRESS = {"objective": "objective_", "history": "history_", "iterations": "n_
 _UNITS = {"sizes": "sizes_", "subjects": "n_subjects_"}
 
 LAYOUTS = {
+    "Baseline": Layout(
+        Baseline, (), {"limits": "limits_", "fill": "fill_", "mean": "mean_", "scale": "scale_"} | _COLUMNS | _UNITS
+    ),
     "GALE": Layout(
         GALE,
         ("n_components", "gamma1", "gamma2", "gamma3", "similarity", "standardize", "solver", "tol", "max_iter"),
