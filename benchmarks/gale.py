@@ -115,14 +115,14 @@ def manifold() -> list[dict]:
 def floor() -> list[dict]:
     """The kernel on one subject of the paper's size, whose 1,370 rows it sees as 206."""
     cohort, calls, compiled = galenb.load("simulated"), [], kernel.sweeps
-    kernel.sweeps = lambda *arguments: calls.append(arguments) or compiled(*arguments)
+    kernel.sweeps = lambda **arguments: calls.append(arguments) or compiled(**arguments)
     GALE(60, 1, 0.01, 0.01).fit(cohort)
     kernel.sweeps = compiled
-    *arguments, _, _ = calls[-1]
-    W, C, B = arguments[0], arguments[3], arguments[4]
+    arguments = calls[-1] | {"tol": 0.0, "max_iter": 40}
+    W, C, B = arguments["start"], arguments["C"], arguments["B"]
     G, L = np.float32(np.cov(W)), np.ones((len(C), len(W)), np.float32)
     with threadpool_limits(1):
-        sweep = best(lambda: compiled(*arguments, 0.0, 40), 20) / len(compiled(*arguments, 0.0, 40)[1])
+        sweep = best(lambda: compiled(**arguments), 20) / len(compiled(**arguments)[1])
         products = best(lambda: (C @ (B @ W.T), L.T @ C @ B, W @ W.T, G @ W), 500)
         factor = best(lambda: np.linalg.eigh(G), 500)
     note = f"{sweep / products:.1f} times the products alone"

@@ -18,9 +18,9 @@ from galenb.baseline import BaselineScaling
 from galenb.cohort import Cohort, require_cohort
 from galenb.estimators import require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
-from galenb.gale.objective import Gammas, Subject, global_cost, leading_axes, local_terms
+from galenb.gale.objective import Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
 from galenb.gale.paper import Algorithm3
-from galenb.gale.proximal import learn_shared
+from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
 
 
@@ -150,7 +150,7 @@ class GALE(BaselineScaling):
         lengths = np.concatenate([subject.lengths for subject in subjects])
         if self.similarity == "heat" and len(lengths):
             self.width_ = float(np.mean(lengths**2))
-        return [replace(subject, width=self.width_) for subject in subjects]
+        return [replace(subject, similarities=heat_kernel(subject.lengths**2, self.width_)) for subject in subjects]
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
         check_is_fitted(self)

@@ -1,7 +1,15 @@
-"""One subject's problem, compiled: primal-dual proximal steps on the Stiefel manifold, in float32.
+"""One subject's problem, compiled: primal-dual proximal steps over orthonormal matrices, in float32.
 
-Here W is stored transposed, (r, d), so that the inner loops run along d. numba's cache does not see edits to other
-files, so all that the kernel calls stays in this one.
+A norm is a maximum over a ball: γ ‖v‖ is the largest ⟨λ, v⟩ with ‖λ‖ ≤ γ. Give each norm in the subject's objective
+its own such multiplier λ, and no corner is left to smooth. A sweep then has two halves (Chambolle and Pock, 2011):
+
+1. Each multiplier steps by σ along its v, and is clipped to its ball. Here v is taken a little ahead, at 2 W minus
+   the W before.
+2. W steps against the sum of the multipliers, and is made orthonormal again.
+
+Notebook 03 has the same method in a few lines of NumPy. This version is written for speed: W is stored transposed,
+(r, d), so that the inner loops run along d, and one pass over it does several jobs. numba's cache does not see edits to
+other files, so all that the kernel calls stays in this one.
 """
 
 from typing import Any
@@ -9,11 +17,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-F = np.float32
-WINDOW = 8  # sweeps over which the objective must have settled
-PATIENCE = 80  # sweeps after which the step is halved, to calm a subject who still oscillates
-ROUND_OFF = 1e-6  # of the objective, in units of the step
-TINY = F(1e-30)
+F = np.float32  # a bare number would turn the arithmetic into float64
+WINDOW = 8  # sweeps over which the objective must have settled; chosen by trial on the benchmarks
+PATIENCE = 80  # sweeps after which the step is halved, to calm a subject who still oscillates; chosen likewise
+ROUND_OFF = 1e-6  # a change in the objective, in units of the step, that float32 cannot tell from none
+TINY = F(1e-30)  # stands in for a zero that would be divided by
+LARGEST_EIGENVALUE = 2.5  # Newton–Schulz converges for eigenvalues below 3, so they are scaled to at most this
+NEWTON_STEPS = 30  # only a safeguard: a few are enough
+NEWTON_ERROR = 1e-5  # each step squares the error, so from this squared error one more reaches about float32's limit
 compiled: Any = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
 
 
@@ -27,10 +38,11 @@ def inverse_root(G: np.ndarray) -> np.ndarray:
         for b in range(r):
             row += abs(G[a, b])
         bound, mean = max(bound, row), mean + G[a, a] / F(r)
-    scale = max(mean, bound / F(2.5))  # the iteration converges for eigenvalues below 3
+    # No eigenvalue is above the largest row's sum. After scaling, Y tends to the root of G and Z to its inverse.
+    scale = max(mean, bound / F(LARGEST_EIGENVALUE))
     Y = G / scale
     T, Z, spare = Y.copy(), np.empty_like(G), np.empty_like(G)
-    for step in range(30):
+    for step in range(NEWTON_STEPS):
         error = F(0)
         for a in range(r):  # T = (3I − ZY) / 2
             T[a, a] -= F(1)
@@ -38,8 +50,9 @@ def inverse_root(G: np.ndarray) -> np.ndarray:
                 error += T[a, b] * T[a, b]
                 T[a, b] *= F(-0.5)
             T[a, a] += F(1)
+        # Z starts as I. Each product is written into the spare array, so that no new one is needed.
         Z, spare = (T.copy() if step == 0 else np.dot(T, Z, spare)), Z
-        if error < 1e-5:
+        if error < NEWTON_ERROR:
             break
         Y, spare = np.dot(Y, T, spare), Y
         np.dot(Z, Y, T)
@@ -68,9 +81,11 @@ def sweeps(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Minimise Σ w_p ‖(C B Wᵀ)_p‖ + Σ γ2_g √(‖W − W0‖² in group g + offsets_g²) + γ3 ‖W‖_G1 over orthonormal W.
 
-    Feature j belongs to `groups[j]`, and W is zero where `allowed` is. Each norm has a multiplier, which steps by σ
-    and is clipped to its ball; the primal step starts at 1. Returns the best W, the objective at each sweep, and
-    whether it settled to within `tol` of itself plus `constant`.
+    Feature j belongs to `groups[j]`, and W is zero where `allowed` is; `coordinates` explains those and `offsets`.
+    The multipliers of the three terms are L1, L2 and L3. They step by `sigma1`, `sigma2` and `sigma3`, and W's step
+    starts at 1. Below, `size` and `gaps` add up the squares of a norm's vector, and `pull` those of its multiplier.
+
+    Returns the best W, the objective at each sweep, and whether it settled to within `tol` of itself plus `constant`.
     """
     r, d = start.shape
     W, before, best, M = start.copy(), start.copy(), start.copy(), np.zeros_like(start)
@@ -80,6 +95,8 @@ def sweeps(
     history, lowest, step = np.empty(max_iter + 1), np.inf, F(1)
     for sweep in range(max_iter + 1):
         value = 0.0
+
+        # The local term has a multiplier for each pair. Their joint force on W is left in M.
         if len(w):
             Y = C @ (B @ W.T)
             for p in range(len(w)):
@@ -95,6 +112,7 @@ def sweeps(
             Y_before = Y
             np.dot(L1.T @ C, B, M)
 
+        # One pass steps both L2 and L3. L3 has a ball for each column within each modality, and is clipped at once.
         gaps[:], pulls[:] = 0, 0
         for c in range(r):
             for m in range(len(edges) - 1):
@@ -113,6 +131,8 @@ def sweeps(
                 for j in range(edges[m], edges[m + 1]):
                     L3[c, j] *= clip
 
+        # L2 has a ball for each group of rows, whose offset is one more entry of its vector. After this, `pulls` holds
+        # the factor that clips each row.
         for g in range(len(offsets)):
             L2_offset[g] += sigma2 * offsets[g]
             group_gaps[g], group_pulls[g] = offsets[g] * offsets[g], L2_offset[g] * L2_offset[g]
@@ -126,12 +146,14 @@ def sweeps(
         for j in range(d):
             pulls[j] = group_pulls[groups[j]]
 
+        # The objective does not fall at every sweep, so keep the best W, and stop only when a whole window is level.
         history[sweep] = value
         if value < lowest:
             lowest, best = value, W.copy()
         if sweep >= WINDOW and np.ptp(history[sweep - WINDOW : sweep + 1]) <= tol * (value + constant) + ROUND_OFF:
             return best, history[: sweep + 1], True
 
+        # W steps against the three forces, to M. The orthonormal matrix nearest to M is (M Mᵀ)^(-1/2) M.
         for c in range(r):
             for j in range(d):
                 L2[c, j] *= pulls[j]

@@ -1,4 +1,15 @@
-"""Eq. 4 and the arrays that define it. Projections are (d, r); `edges` bounds each modality's rows."""
+"""Eq. 4 of the GALE paper, and the arrays that define it.
+
+Subject i has a baseline x_i of d features, and follow-ups x_ij. GALE seeks one projection W0 for the cohort and one
+W_i for each subject, all (d, r) with orthonormal columns, that minimise
+
+         Σ_i ‖x_i − W0 W0ᵀ x_i‖                      W0 should rebuild the baselines, as in PCA
+    + γ1 Σ_i Σ_jk s_jk ‖W_iᵀ (x_ij − x_ik)‖          the local term: W_i should keep similar follow-ups together
+    + γ2 Σ_i ‖W0 − W_i‖_2,1                          alignment: few rows of W_i should leave W0
+    + γ3 (‖W0‖_G1 + Σ_i ‖W_i‖_G1)                    sparsity: each column should use few modalities
+
+The features are sorted by modality, and modality m has the rows from `edges[m]` up to `edges[m + 1]`.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,8 +19,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import norm
 
+RANK_ROUND_OFF = 1e-12  # among differences of length 1, a smaller singular value is round-off
+TINY = 1e-300  # near the least float64: it stands in for a zero that would be divided by
+
 
 class Gammas(NamedTuple):
+    """The weights of Eq. 4's last three terms."""
+
     local: float  # γ1
     alignment: float  # γ2
     sparsity: float  # γ3
@@ -19,38 +35,52 @@ class Gammas(NamedTuple):
 class Subject:
     """One subject's part of Eq. 4.
 
-    Each pair of follow-ups gives a difference. Scaled to length 1, the p differences are the rows of C @ B, where B
-    is an orthonormal basis of their span: it grows with the visits, not with the pairs.
+    The local term sees the follow-ups only through their differences, one for each of the p pairs that differ. Scaled
+    to length 1, these are the rows of C @ B. The rows of B are an orthonormal basis of the k directions that they
+    span. Without gaps, k is below the number of follow-ups, so the wide matrix grows with the visits, not the pairs.
     """
 
     x: np.ndarray  # (d,) the baseline
     moves: np.ndarray  # (d,) whether a feature's modality differs between the follow-ups
     C: np.ndarray  # (p, k)
     B: np.ndarray  # (k, moves.sum())
-    lengths: np.ndarray  # (p,)
-    width: float = np.inf  # of the heat kernel; infinite for s_jk = 1
+    lengths: np.ndarray  # (p,) each ‖x_j − x_k‖
+    similarities: np.ndarray  # (p,) each s_jk
 
     @classmethod
     def of(cls, x: np.ndarray, follow_ups: np.ndarray, edges: np.ndarray, width: float = np.inf) -> "Subject":
-        """From a baseline and the (visits, d) follow-ups, where a gap is NaN and gives no difference."""
-        varies = np.fmax.reduce(follow_ups, initial=-np.inf) > np.fmin.reduce(follow_ups, initial=np.inf)
-        moves = np.repeat(np.logical_or.reduceat(varies, edges[:-1]), np.diff(edges))
+        """From a baseline and the (visits, d) follow-ups, where a gap is NaN and gives no difference.
+
+        The similarities are those of a heat kernel of this `width`. With the default, they are all 1.
+        """
+        highest = np.fmax.reduce(follow_ups, initial=-np.inf)  # fmax and fmin pass over gaps
+        lowest = np.fmin.reduce(follow_ups, initial=np.inf)
+        modality_moves = np.logical_or.reduceat(highest > lowest, edges[:-1])
+        moves = np.repeat(modality_moves, np.diff(edges))
+
         visits = follow_ups[:, moves]
-        D = (visits[:, None] - visits)[np.tri(len(visits), k=-1, dtype=bool)]
-        D[np.isnan(D)] = 0
-        lengths = norm(D, axis=1)
-        U, s, B = np.linalg.svd(D[lengths > 0] / lengths[lengths > 0, None], full_matrices=False)
-        return cls(x, moves, (U * s)[:, s > 1e-12], B[s > 1e-12], lengths[lengths > 0], width)
+        each_pair_once = np.tri(len(visits), k=-1, dtype=bool)
+        differences = (visits[:, None] - visits)[each_pair_once]
+        differences[np.isnan(differences)] = 0
+        lengths = norm(differences, axis=1)
+        differences = differences[lengths > 0]
+        lengths = lengths[lengths > 0]
+
+        U, singular_values, Vt = np.linalg.svd(differences / lengths[:, None], full_matrices=False)
+        spanned = singular_values > RANK_ROUND_OFF
+        C = (U * singular_values)[:, spanned]
+        return cls(x, moves, C, Vt[spanned], lengths, heat_kernel(lengths**2, width))
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """2 s_jk times each difference's length: Eq. 4 sums over ordered pairs, so each pair counts twice."""
-        return 2 * self.lengths * np.exp(-(self.lengths**2) / self.width)
+        """2 s_jk times each difference's length. Eq. 4 sums over ordered pairs, so each pair counts twice."""
+        return 2 * self.lengths * self.similarities
 
     @cached_property
     def steepness(self) -> float:
         """The most that the local term, without γ1, can fall when one row of W moves by 1."""
-        return float((self.weights @ np.abs(self.C @ self.B)).max(initial=0))
+        by_row = self.weights @ np.abs(self.C @ self.B)
+        return float(by_row.max(initial=0))
 
     def differences(self) -> np.ndarray:
         """The (p, d) differences, of length 1."""
@@ -60,7 +90,13 @@ class Subject:
 
     def inconsistency(self, W: np.ndarray) -> float:
         """Eq. 4's local term, without γ1."""
-        return float(self.weights @ norm(self.C @ (self.B @ W[self.moves]), axis=1))
+        projected = self.C @ (self.B @ W[self.moves])
+        return float(self.weights @ norm(projected, axis=1))
+
+
+def heat_kernel(squared_distances: np.ndarray, width: float) -> np.ndarray:
+    """s_jk = exp(−‖x_j − x_k‖² / width): near 1 for follow-ups that are alike, and near 0 for those far apart."""
+    return np.exp(-squared_distances / width)
 
 
 def residuals(X: np.ndarray, W0: np.ndarray) -> np.ndarray:
@@ -71,7 +107,8 @@ def residuals(X: np.ndarray, W0: np.ndarray) -> np.ndarray:
 def block_norms(W: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The length of each column within each modality, (..., modalities, r). Their sum is the G1 norm."""
     blocks = np.split(W, edges[1:-1], axis=-2)
-    return np.sqrt(np.stack([np.einsum("...jc,...jc->...c", block, block) for block in blocks], axis=-2))
+    squares = [np.einsum("...jc,...jc->...c", block, block) for block in blocks]
+    return np.sqrt(np.stack(squares, axis=-2))
 
 
 def row_norms(W: np.ndarray) -> np.ndarray:
@@ -86,15 +123,19 @@ def global_cost(X: np.ndarray, W0: np.ndarray, edges: np.ndarray, gammas: Gammas
 
 def local_terms(subject: Subject, W: np.ndarray, W0: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The three terms of Eq. 4 that hold this subject's W, without their γ's."""
-    return np.array([subject.inconsistency(W), row_norms(W - W0).sum(), block_norms(W, edges).sum()])
+    local = subject.inconsistency(W)
+    alignment = row_norms(W - W0).sum()
+    sparsity = block_norms(W, edges).sum()
+    return np.array([local, alignment, sparsity])
 
 
 def objective(
     subjects: Sequence[Subject], W0: np.ndarray, W: Iterable[np.ndarray], edges: np.ndarray, gammas: Gammas
 ) -> float:
-    """Eq. 4."""
+    """Eq. 4, where `W` holds each subject's W_i."""
+    X = np.array([subject.x for subject in subjects])
     terms = sum(local_terms(subject, Wi, W0, edges) for subject, Wi in zip(subjects, W, strict=True))
-    return global_cost(np.array([s.x for s in subjects]), W0, edges, gammas) + float(np.dot(gammas, terms))
+    return global_cost(X, W0, edges, gammas) + float(np.dot(gammas, terms))
 
 
 def polar(N: np.ndarray) -> np.ndarray:
@@ -104,9 +145,19 @@ def polar(N: np.ndarray) -> np.ndarray:
 
 
 def leading_axes(X: np.ndarray, k: int) -> np.ndarray:
-    """The top k right singular vectors of X, (d, k), from the smaller Gram matrix. Past X's rank, any completion."""
+    """The top k right singular vectors of X, (d, k). For a centred X they are PCA's axes, the minimum of Eq. 1.
+
+    They come from the smaller of XᵀX and X Xᵀ. Past the rank of X, any orthonormal columns complete them.
+    """
     n, d = X.shape
     if d <= n:
-        return np.linalg.eigh(X.T @ X)[1][:, ::-1][:, :k]
-    axes = X.T @ np.linalg.eigh(X @ X.T)[1][:, ::-1][:, :k]
-    return np.linalg.qr(np.pad(axes, ((0, 0), (0, k - axes.shape[1]))))[0]
+        return _top_eigenvectors(X.T @ X, k)
+    axes = X.T @ _top_eigenvectors(X @ X.T, k)
+    lacking = k - axes.shape[1]
+    Q, _ = np.linalg.qr(np.pad(axes, ((0, 0), (0, lacking))))
+    return Q
+
+
+def _top_eigenvectors(symmetric: np.ndarray, k: int) -> np.ndarray:
+    _, rising = np.linalg.eigh(symmetric)
+    return rising[:, ::-1][:, :k]

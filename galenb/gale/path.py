@@ -9,7 +9,7 @@ from galenb.cohort import Cohort
 from galenb.gale.estimator import GALE, blas_threads
 from galenb.gale.local import LocalSolver, saturation
 from galenb.gale.objective import Gammas
-from galenb.gale.proximal import learn_shared
+from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
 
 

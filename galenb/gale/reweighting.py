@@ -1,4 +1,9 @@
-"""Algorithm 1: smoothed iterative reweighting, for min f(x) + Σ ‖g_i(x)‖₂ (Eq. 5)."""
+"""Algorithm 1 of the GALE paper: iterative reweighting, for the minimum of f(x) + Σ ‖g_i(x)‖₂ (Eq. 5).
+
+A sum of norms is hard to minimise, and a weighted sum of squares is easy. So smooth each norm to √(‖g_i‖² + δ), which
+gives Eq. 6, and replace it by the parabola s_i ‖g_i‖² + constant that touches it at the current x and lies above it
+elsewhere. Whatever lowers the parabolas must then lower Eq. 6.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -9,6 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 
 class Reweighted(NamedTuple):
+    """What `reweight` returns."""
+
     x: np.ndarray
     history: np.ndarray  # Eq. 6 at the start and after each step
     converged: bool
@@ -30,7 +37,43 @@ def reweight(
 ) -> Reweighted:
     """Minimise Eq. 6 from `x`, until a step gains less than `tol` of it.
 
-    `g(x)` gives the vectors g_i(x), one a row. `solve(s)` gives the x that minimises Eq. 10 for the weights s.
+    Parameters
+    ----------
+    g : callable
+        ``g(x)`` gives the m vectors g_i(x), one a row.
+    solve : callable
+        ``solve(s)`` gives the x that minimises Eq. 10, f(x) + Σ s_i ‖g_i(x)‖², for weights s of shape (m,).
+    x : ndarray
+        The start.
+    f : callable, default=zero
+        ``f(x)`` gives the rest of the objective.
+    delta : float, default=1e-10
+        The smoothing δ, above 0. It keeps a weight finite where its g_i is zero.
+    tol : float, default=1e-12
+        The share of Eq. 6 that a step must gain for another to be taken.
+    max_iter : int, default=10000
+        The most steps. Reaching it gives a ConvergenceWarning.
+
+    Returns
+    -------
+    result : Reweighted
+        The last `x`; the `history` of Eq. 6, of shape (steps + 1,); and whether it `converged`.
+
+    References
+    ----------
+    Lu, Elbeleidy, Baker and Wang, "Learning Multi-Modal Biomarker Representations via Globally Aligned Longitudinal
+    Enrichments", AAAI 2020.
+
+    Examples
+    --------
+    The median is the point whose distances to the others have the least sum. Eq. 10 is then a weighted mean.
+
+    >>> import numpy as np
+    >>> from galenb.gale.reweighting import reweight
+    >>> points = np.array([[1.0], [2.0], [100.0]])
+    >>> result = reweight(g=lambda x: points - x, solve=lambda s: s @ points / s.sum(), x=np.zeros(1))
+    >>> result.x.round(3).tolist()
+    [2.0]
     """
     if not delta > 0:
         raise ValueError(f"delta must be positive, not {delta!r}.")

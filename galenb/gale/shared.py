@@ -1,153 +1,342 @@
-"""Learning W0 from one d × r problem, in which every subject shares it.
+"""The default solver's first stage: learning W0 from one d × r problem.
 
-A subject for whom W0 is a poor fit need not pay in full: they can move their W_i, at γ2 a row. So each weight in the
-shared problem is capped at about the price of that move. With a large γ2 no cap binds, and this is Eq. 4 itself.
+Suppose first that everyone had to use W0. With every W_i = W0, Eq. 4 would be one small problem,
+
+    Σ_i ‖x_i − W Wᵀ x_i‖  +  Σ_p w_p ‖Wᵀ δ_p‖  +  g ‖W‖_G1,
+
+where δ_p is the difference between a pair of follow-ups, at length 1, and p runs over every subject's pairs. But a
+subject whom W0 suits badly would pull it too hard, because in the real problem they have another choice: move their
+own W_i, and pay γ2 for each row that moves. So we cap each subject's part of w and g at about what that move would
+cost. With a large γ2 no cap binds, and the problem is Eq. 4 itself.
+
+It is not convex, so the start matters. A few starts come from eigenproblems, and L-BFGS descends from the best.
 """
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
-from galenb.gale.objective import Gammas, Subject, block_norms, leading_axes, polar, row_norms
+from galenb.gale.objective import TINY, Gammas, Subject, block_norms, leading_axes, polar, row_norms
 
-SMOOTHING = (3e-2, 3e-3, 3e-4)
-STEPS = 60  # at each smoothing
-REWEIGHTINGS = 6
-FEWEST_AXES = 64
-NEGLIGIBLE = 2e-4
+# The constants from here to the allowances for round-off were chosen by trial on the benchmarks.
+AXES_PER_COLUMN = 2  # a modality is summarised by this many of its leading axes for each column of W,
+FEWEST_AXES = 64  # but by no fewer than this
+REWEIGHTINGS = 6  # the most steps of Algorithm 1 that a start gets
+START_SMOOTHING = 1e-4  # the δ of those steps
+START_SETTLED = 1e-3  # they end when one changes the objective by less than this share
+SMOOTHING = (3e-2, 3e-3, 3e-4)  # L-BFGS runs once at each δ, so that the norms' corners sharpen by degrees
+L_BFGS = {"maxiter": 60, "ftol": 1e-6, "gtol": 1e-9, "maxcor": 5}  # for each of those runs
+RESIDUAL_CALM = 10  # a residual's δ² is this many times smaller than the other norms', and is relative to ‖x_i‖²
+PRUNED = 10 * SMOOTHING[-1]  # a column's part in a modality is tried at zero if it ends no longer than this
+NEGLIGIBLE = 2e-4  # the share of the objective that a reused answer may give away; GALE's default `tol`
+WARM_STARTS = 4  # how many of the latest answers are tried as starts
+
+# Allowances for round-off.
+UNSMOOTHED = 1e-9  # a δ that changes no value, and yet keeps the weights finite
+CANCELLATION = 1e-14  # the share of ‖x_i‖² that may be lost in subtracting ‖Wᵀ x_i‖² from it
+LEAST_SQUARED_RESIDUAL = 1e-200  # for a baseline of all zeros
+UNCAPPED = 1 - 1e-9  # a weight that reaches this share of its full size was not capped
+
+
+class Prices(NamedTuple):
+    """What we suppose that a move costs a subject. At 1, it is that of a move spread evenly over the rows."""
+
+    local: float  # of the move that zeroes their local term
+    sparsity: float  # of the move that makes their G1 least
+
+
+class Weights(NamedTuple):
+    """The weights of the shared problem."""
+
+    pairs: np.ndarray  # each w_p
+    sparsity: float  # g
+
+
+class Evaluation(NamedTuple):
+    """The smoothed objective at one W, with what its gradient and Algorithm 1 need.
+
+    Each weight is a norm's coefficient over its smoothed length, which is twice the weight of Eq. 8.
+    """
+
+    value: float
+    residual_weights: np.ndarray  # (n,)
+    pair_weights: np.ndarray  # (pairs,)
+    block_weights: np.ndarray  # (modalities, r)
+    projected_baselines: np.ndarray  # (n, r)
+    projected_pairs: np.ndarray  # (pairs, r)
+
+
+class Start(NamedTuple):
+    """Where a run of Algorithm 1 begins, and the edges of the blocks that no column may straddle."""
+
+    W: np.ndarray
+    blocks: list[int]
+
+
+class Answer(NamedTuple):
+    """A problem that has been solved."""
+
+    weights: Weights
+    value: float
+    W: np.ndarray  # in the coordinates of `basis`
+    W0: np.ndarray  # (d, r)
 
 
 class SharedProblem:
-    """The work that all settings of γ have in common. Inside, W lives in the coordinates of `basis`.
+    """The shared problem for one set of subjects. Building it does the work that all settings of γ have in common.
 
-    With `warm`, the last few solutions are starts for the next. `each` is `map`, or a thread pool's.
+    With `warm`, the last few answers are starts for the next. `each` is `map`, or a thread pool's.
     """
 
     def __init__(
         self, subjects: Sequence[Subject], edges: np.ndarray, r: int, warm: bool = False, each: Callable = map
     ) -> None:
-        X = np.array([s.x for s in subjects])
-        self.n, self.d, self.r, self.warm, self.each = *X.shape, r, warm, each
-        moves = np.any([s.moves for s in subjects], axis=0)
-        # At length 1, outliers cannot take over a modality's leading axes.
-        parts = np.split(X / np.maximum(row_norms(X), 1e-300)[:, None], edges[1:-1], axis=1)
-        counts = [min(max(2 * r, FEWEST_AXES), part.shape[1]) for part in parts]
-        pca, *leading = each(leading_axes, [X, *parts], [r, *counts])
-        bases, leads, coordinates = [], [], []
-        for rows, axes in zip(map(slice, edges[:-1], edges[1:]), leading, strict=True):
-            lead, moving = np.linalg.qr(np.hstack([pca[rows], axes]))[0], moves[rows.start]
-            # A modality that never changes matters through its variance alone, so its leading axes are enough.
-            bases.append(sparse.eye_array(len(lead)) if moving else lead)
-            leads.append(lead if moving else np.eye(lead.shape[1]))
-            coordinates.append(X[:, rows] if moving else X[:, rows] @ lead)
-        self.basis = sparse.block_diag(list(map(sparse.coo_array, bases)), format="coo")
-        self.lead = block_diag(*leads)  # the subspace in which starts are sought
-        self.lead_edges = np.cumsum([0, *(lead.shape[1] for lead in leads)]).tolist()
-        self.edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
+        X = np.array([subject.x for subject in subjects])
+        moves = np.any([subject.moves for subject in subjects], axis=0)
+        self.n, self.d = X.shape
+        self.r = r
+        self.warm = warm
+        self.each = each
+        self.squared_lengths = (X * X).sum(axis=1)
+        self._choose_coordinates(X, edges, moves)
+        self._stack_pairs(subjects, moves)
+        self.answers: dict[bool, list[Answer]] = {False: [], True: []}  # by `from_pca`
+
+    def _choose_coordinates(self, X: np.ndarray, edges: np.ndarray, moves: np.ndarray) -> None:
+        """Shrink the problem twice over, by way of each modality's leading axes.
+
+        W is sought in the coordinates of `basis`. A modality that never changes matters through its variance alone,
+        so there its leading axes are enough. One that changes keeps all its features. Starts need less precision, and
+        are sought in `lead`, the part of those coordinates that the leading axes span.
+        """
+        directions = X / np.maximum(row_norms(X), TINY)[:, None]  # at length 1, outliers cannot take over the axes
+        parts = np.split(directions, edges[1:-1], axis=1)
+        wanted = max(AXES_PER_COLUMN * self.r, FEWEST_AXES)
+        counts = [min(wanted, part.shape[1]) for part in parts]
+        found = list(self.each(leading_axes, [X, *parts], [self.r, *counts]))  # in one call, to share out the threads
+        pca, axes_by_modality = found[0], found[1:]
+
+        bases, leads, baselines = [], [], []
+        for (first, end), axes in zip(pairwise(edges), axes_by_modality, strict=True):
+            lead, _ = np.linalg.qr(np.hstack([pca[first:end], axes]))  # with PCA's rows, so that PCA stays in reach
+            if moves[first]:
+                bases.append(sparse.eye_array(len(lead)))
+                leads.append(lead)
+                baselines.append(X[:, first:end])
+            else:
+                bases.append(lead)
+                leads.append(np.eye(lead.shape[1]))
+                baselines.append(X[:, first:end] @ lead)
+
+        self.basis = sparse.block_diag([sparse.coo_array(basis) for basis in bases], format="coo")
+        self.edges = np.cumsum([0] + [basis.shape[1] for basis in bases])
         self.moves = np.repeat(moves[edges[:-1]], np.diff(self.edges))
-        self.X, self.energy, self.pca = np.hstack(coordinates), (X * X).sum(axis=1), self.basis.T @ pca
+        self.X = np.hstack(baselines)
+        self.pca = self.basis.T @ pca
 
-        self.C = sparse.block_diag([s.C for s in subjects], format="csr")
+        self.lead = block_diag(*leads)
+        self.lead_edges = np.cumsum([0] + [lead.shape[1] for lead in leads]).tolist()
+        self.X_lead = self.X @ self.lead
+
+    def _stack_pairs(self, subjects: Sequence[Subject], moves: np.ndarray) -> None:
+        """Join everyone's C and B, so that the rows of C @ B are all the δ_p, in the features that move."""
+        self.C = sparse.block_diag([subject.C for subject in subjects], format="csr")
         self.B = np.zeros((self.C.shape[1], moves.sum()))
-        for s, end in zip(subjects, np.cumsum([len(s.B) for s in subjects]), strict=True):
-            self.B[end - len(s.B) : end, s.moves[moves]] = s.B
-        self.X_lead, self.B_lead = self.X @ self.lead, self.B @ self.lead[self.moves]
-        self.weights = np.concatenate([s.weights for s in subjects])
-        self.prices = np.concatenate([_prices(s) for s in subjects])
-        self.solved: dict[bool, list[tuple]] = {False: [], True: []}  # by `from_pca`
+        first = 0
+        for subject in subjects:
+            end = first + len(subject.B)
+            self.B[first:end, subject.moves[moves]] = subject.B
+            first = end
+        self.B_lead = self.B @ self.lead[self.moves]
+        self.pair_weights = np.concatenate([subject.weights for subject in subjects])
+        self.turning_costs = np.concatenate([_turning_costs(subject) for subject in subjects])
 
-    def capped(self, gammas: Gammas, local_price: float, sparsity_price: float) -> tuple[np.ndarray, float]:
-        """The weights of the pairs and of G1. A price of 1 is that of a move spread evenly over the rows."""
-        gamma2 = max(gammas.alignment, 1e-300)  # an infinite price is no cap, even at γ2 = 0
-        w = np.fmin(gammas.local * self.weights, local_price * gamma2 * np.maximum(self.prices, 1e-300))
-        each = min(gammas.sparsity, sparsity_price * gamma2 * np.sqrt(self.d / self.r))
-        return w, gammas.sparsity + self.n * each
+    def capped(self, gammas: Gammas, prices: Prices) -> Weights:
+        """The weights for this setting of γ, with each subject's part capped at the price of moving away."""
+        # TINY stands in for 0, so that an infinite price is no cap even where γ2 or a cost is 0.
+        gamma2 = max(gammas.alignment, TINY)
+        pair_caps = prices.local * gamma2 * np.maximum(self.turning_costs, TINY)
+        sparsity_cap = prices.sparsity * gamma2 * np.sqrt(self.d / self.r)
 
-    def solve(self, w: np.ndarray, g: float, from_pca: bool = False) -> np.ndarray:
-        """The W0, (d, r), that minimises Σ ‖e_i‖ + Σ w_p ‖W0ᵀ δ_p‖ + g ‖W0‖_G1. Equal weights are solved once."""
-        earlier = self.solved[from_pca]
-        for w0, g0, value, W, W0 in earlier:
-            if g == g0 and np.array_equal(w, w0):
-                return W0
-            # Heavier weights cannot lower the minimum, so an earlier answer that they barely raise is still one.
-            if self.warm and g >= g0 and (w >= w0).all() and self._value(W, w, g)[0] < (1 + NEGLIGIBLE) * value:
-                return W0
-        warm = [W for *_, W, _ in earlier[-4:] if self.warm]
-        start = W = min(warm + ([self.pca] if from_pca else self._starts(w)), key=lambda W: self._value(W, w, g)[0])
-        for delta in SMOOTHING[-1:] if any(start is V for V in warm) else SMOOTHING:
-            W = self._descend(W, w, g, delta)
-        pruned = polar(W * np.repeat(block_norms(W, self.edges) > 10 * delta, np.diff(self.edges), axis=0))
-        value, W = min(((self._value(V, w, g)[0], V) for V in (start, W, pruned)), key=lambda pair: pair[0])
-        W0 = self.basis @ W[:, np.argsort(-((self.X @ W) ** 2).sum(axis=0), kind="stable")]
-        W0 *= np.sign(W0[np.abs(W0).argmax(axis=0), range(self.r)])
-        self.solved[from_pca].append((w, g, value, W, W0))
+        pairs = np.fmin(gammas.local * self.pair_weights, pair_caps)
+        sparsity = gammas.sparsity + self.n * min(gammas.sparsity, sparsity_cap)  # W0's own G1, and the n subjects'
+        return Weights(pairs, sparsity)
+
+    def solve(self, weights: Weights, from_pca: bool = False) -> np.ndarray:
+        """The W0, (d, r), that minimises the shared problem. With `from_pca`, no eigenproblem supplies a start."""
+        earlier = self.answers[from_pca]
+        for answer in earlier:
+            if self._still_holds(answer, weights):
+                return answer.W0
+
+        warm_starts = [answer.W for answer in earlier[-WARM_STARTS:]] if self.warm else []
+        cold_starts = [self.pca] if from_pca else self._starts(weights)
+        start, _ = self._best(warm_starts + cold_starts, weights)
+
+        # A warm start is near a minimum already, and heavy smoothing would only lead it away.
+        is_warm = any(start is W for W in warm_starts)
+        smoothing = SMOOTHING[-1:] if is_warm else SMOOTHING
+        W = start
+        for delta in smoothing:
+            W = self._descend(W, weights, delta)
+
+        # Smoothing leaves a trace in the blocks that G1 would make exactly zero, so W is also tried without them.
+        kept_blocks = block_norms(W, self.edges) > PRUNED
+        pruned = polar(W * np.repeat(kept_blocks, np.diff(self.edges), axis=0))
+        W, value = self._best([start, W, pruned], weights)
+
+        W0 = self._in_features(W)
+        earlier.append(Answer(weights, value, W, W0))
         return W0
 
-    def stake(self, W0: np.ndarray, gammas: Gammas, w: np.ndarray, g: float) -> float:
-        """The share of Eq. 4 at W0 that was estimated through a cap."""
-        W, full = self.basis.T @ W0, gammas.sparsity * (self.n + 1)
-        bare = self._value(W, 0 * w, 0.0)[0]
-        local = self._value(W, w * (w < gammas.local * self.weights), 0.0)[0] - bare
-        excess = g * (block_norms(W, self.edges).sum() - self.r) * (g < full * (1 - 1e-9))
-        return float((local + excess) / (bare + local + excess + full * self.r))
+    def stake(self, W0: np.ndarray, gammas: Gammas, weights: Weights) -> float:
+        """The share of Eq. 4 at W0 that rests on a cap, and so on our guess at the prices."""
+        W = self.basis.T @ W0
+        residuals = self._evaluate(W, Weights(0 * weights.pairs, 0.0)).value
 
-    def _value(self, W: np.ndarray, w: np.ndarray, g: float, delta: float = 1e-9) -> tuple:
-        """The smoothed objective; the weights of Eq. 8, doubled; and the products that the gradient reuses."""
-        S, Y = self.X @ W, self.C @ (self.B @ W[self.moves])
-        e = np.sqrt(np.maximum(self.energy - (S * S).sum(axis=1), 0) + (1e-14 + delta**2 / 10) * self.energy + 1e-200)
-        y, b = np.hypot(row_norms(Y), delta), np.hypot(block_norms(W, self.edges), delta)
-        return e.sum() + w @ y + g * b.sum(), 1 / e, w / y, g / b, S, Y
+        is_capped = weights.pairs < gammas.local * self.pair_weights
+        local = self._evaluate(W, Weights(weights.pairs * is_capped, 0.0)).value - residuals
 
-    def _starts(self, w: np.ndarray) -> list[np.ndarray]:
-        """PCA, and three runs of Algorithm 1 whose step is an eigenproblem.
+        # G1 is at least r whatever anyone does, so only the rest of it can be at stake.
+        full_sparsity = gammas.sparsity * (self.n + 1)
+        sparsity = 0.0
+        if weights.sparsity < full_sparsity * UNCAPPED:
+            sparsity = weights.sparsity * (block_norms(W, self.edges).sum() - self.r)
+        return float((local + sparsity) / (residuals + local + sparsity + full_sparsity * self.r))
 
-        One run ignores G1. Another keeps each column within one modality, where G1 is least: no descent method can
-        carry a column from one modality to another, so this choice is what finds the deep minima. The last does the
-        same from the modalities that never change, where the local term is zero.
+    def _still_holds(self, answer: Answer, weights: Weights) -> bool:
+        """Whether an earlier answer also solves the problem with these weights."""
+        before = answer.weights
+        if weights.sparsity == before.sparsity and np.array_equal(weights.pairs, before.pairs):
+            return True
+        # Heavier weights cannot lower the minimum. So if they barely raise the earlier answer, it is still one.
+        if self.warm and weights.sparsity >= before.sparsity and (weights.pairs >= before.pairs).all():
+            return self._evaluate(answer.W, weights).value < (1 + NEGLIGIBLE) * answer.value
+        return False
+
+    def _best(self, candidates: list[np.ndarray], weights: Weights) -> tuple[np.ndarray, float]:
+        """The candidate with the lowest objective, and that objective. A tie goes to the earlier one."""
+        values = [self._evaluate(W, weights).value for W in candidates]
+        lowest = min(values)
+        return candidates[values.index(lowest)], lowest
+
+    def _in_features(self, W: np.ndarray) -> np.ndarray:
+        """W as a (d, r) matrix. Eq. 4 leaves the columns' order and signs open, so they are settled as in PCA."""
+        variances = ((self.X @ W) ** 2).sum(axis=0)
+        W0 = self.basis @ W[:, np.argsort(-variances, kind="stable")]
+        largest_entries = W0[np.abs(W0).argmax(axis=0), range(self.r)]
+        W0 *= np.sign(largest_entries)
+        return W0
+
+    def _evaluate(self, W: np.ndarray, weights: Weights, delta: float = UNSMOOTHED) -> Evaluation:
+        """The objective at an orthonormal W, with each norm ‖v‖ smoothed to √(‖v‖² + δ²)."""
+        projected_baselines = self.X @ W
+        projected_pairs = self.C @ (self.B @ W[self.moves])
+
+        # By Pythagoras, ‖x − W Wᵀ x‖² = ‖x‖² − ‖Wᵀ x‖². That also counts the part of x that lies outside `basis`.
+        squares = np.maximum(self.squared_lengths - (projected_baselines * projected_baselines).sum(axis=1), 0)
+        smoothing = (CANCELLATION + delta**2 / RESIDUAL_CALM) * self.squared_lengths
+        residuals = np.sqrt(squares + smoothing + LEAST_SQUARED_RESIDUAL)
+        pairs = np.hypot(row_norms(projected_pairs), delta)
+        blocks = np.hypot(block_norms(W, self.edges), delta)
+
+        return Evaluation(
+            value=residuals.sum() + weights.pairs @ pairs + weights.sparsity * blocks.sum(),
+            residual_weights=1 / residuals,
+            pair_weights=weights.pairs / pairs,
+            block_weights=weights.sparsity / blocks,
+            projected_baselines=projected_baselines,
+            projected_pairs=projected_pairs,
+        )
+
+    def _starts(self, weights: Weights) -> list[np.ndarray]:
+        """PCA, and the ends of up to three runs of Algorithm 1.
+
+        The first run ignores G1. The second keeps each column within one modality, where G1 is least. No descent
+        method can carry a column from one modality to another, because G1 rises on the way, so this run is what finds
+        the deep minima. The third does the same from the modalities that never change, where the local term is zero.
         """
-        X, B = self.X_lead, self.B_lead
+        whole = [0, self.lead.shape[1]]
+        modalities = self.lead_edges
+        several_modalities = len(modalities) > 2
 
-        def run(W: np.ndarray, edges: list[int]) -> np.ndarray:
-            before = np.inf
-            for _ in range(REWEIGHTINGS):
-                value, s, theta, *_ = self._value(W, w, 0.0, 1e-4)
-                if abs(before - value) < 1e-3 * value:
-                    break
-                scatter = (X.T * s) @ X - B.T @ (self.C.T @ sparse.diags_array(theta) @ self.C @ B)
-                gains, axes = zip(*(np.linalg.eigh(scatter[a:b, a:b]) for a, b in pairwise(edges)), strict=True)
-                W, before = self.lead @ block_diag(*axes)[:, np.argsort(np.concatenate(gains))[-self.r :]], value
-            return W
+        starts = [Start(self.pca, blocks=whole)]
+        if several_modalities:
+            starts.append(Start(self.pca, blocks=modalities))
+        if self.moves.any() and not self.moves.all():
+            pca_of_static_rows = self.pca * ~self.moves[:, None]
+            starts.append(Start(pca_of_static_rows, blocks=modalities))
 
-        needed = 1 if len(self.edges) == 2 else 3 if 0 < self.moves.mean() < 1 else 2
-        origins = [self.pca, self.pca, self.pca * ~self.moves[:, None]]
-        return [self.pca, *self.each(run, origins[:needed], [[0, X.shape[1]], self.lead_edges, self.lead_edges])]
+        without_g1 = Weights(weights.pairs, 0.0)
+        ends = self.each(lambda start: self._reweight(start, without_g1), starts)
+        return [self.pca, *ends]
 
-    def _descend(self, W: np.ndarray, w: np.ndarray, g: float, delta: float) -> np.ndarray:
-        """L-BFGS over a free matrix A, with W = A (AᵀA)^(-1/2)."""
+    def _reweight(self, start: Start, weights: Weights) -> np.ndarray:
+        """A few steps of Algorithm 1 on the first two terms.
+
+        With the weights of Eq. 8 fixed, those terms are a constant minus tr(Wᵀ S W). Here S is the weighted scatter of
+        the baselines, less that of the pairs. So the best W is made of the r leading eigenvectors of S.
+        """
+        W = start.W
+        before = np.inf
+        for _ in range(REWEIGHTINGS):
+            here = self._evaluate(W, weights, START_SMOOTHING)
+            if abs(before - here.value) < START_SETTLED * here.value:
+                break
+            before = here.value
+
+            of_baselines = (self.X_lead.T * here.residual_weights) @ self.X_lead
+            of_pairs = self.B_lead.T @ (self.C.T @ sparse.diags_array(here.pair_weights) @ self.C @ self.B_lead)
+            scatter = of_baselines - of_pairs
+
+            # Each block offers its own eigenvectors, and the r with the largest eigenvalues win.
+            offers = [np.linalg.eigh(scatter[first:end, first:end]) for first, end in pairwise(start.blocks)]
+            eigenvalues = np.concatenate([offer.eigenvalues for offer in offers])
+            eigenvectors = block_diag(*[offer.eigenvectors for offer in offers])
+            W = self.lead @ eigenvectors[:, np.argsort(eigenvalues)[-self.r :]]
+        return W
+
+    def _gradient(self, W: np.ndarray, here: Evaluation) -> np.ndarray:
+        """The gradient of the smoothed objective in W."""
+        of_g1 = W * np.repeat(here.block_weights, np.diff(self.edges), axis=0)
+        of_residuals = self.X.T @ (here.residual_weights[:, None] * here.projected_baselines)
+        gradient = of_g1 - of_residuals
+        gradient[self.moves] += self.B.T @ (self.C.T @ (here.pair_weights[:, None] * here.projected_pairs))
+        return gradient
+
+    def _descend(self, start: np.ndarray, weights: Weights, delta: float) -> np.ndarray:
+        """Run L-BFGS. It knows no constraints, so it moves a free matrix A, and W = A (AᵀA)^(-1/2) is orthonormal."""
+        scale = self._evaluate(start, weights, delta).value  # so that L-BFGS's tolerances are shares of the objective
 
         def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            A = flat.reshape(W.shape)
-            squares, U = np.linalg.eigh(A.T @ A)
-            root = np.sqrt(squares)
-            H = (U / root) @ U.T
-            V = A @ H
-            value, s, theta, shrink, S, Y = self._value(V, w, g, delta)
-            G = V * np.repeat(shrink, np.diff(self.edges), axis=0) - self.X.T @ (s[:, None] * S)
-            G[self.moves] += self.B.T @ (self.C.T @ (theta[:, None] * Y))
+            A = flat.reshape(start.shape)
+            eigenvalues, U = np.linalg.eigh(A.T @ A)
+            roots = np.sqrt(eigenvalues)
+            H = (U / roots) @ U.T  # (AᵀA)^(-1/2)
+            W = A @ H
+            here = self._evaluate(W, weights, delta)
+            G = self._gradient(W, here)
+
+            # The chain rule through W = A H has two parts: G H with H held, and another through H. In the eigenvectors
+            # of AᵀA, the derivative of H divides entry (a, b) by −root_a root_b (root_a + root_b).
             K = U.T @ (A.T @ G) @ U
-            K = (K + K.T) / (np.outer(root, root) * np.add.outer(root, root))
-            return value / scale, (G @ H - A @ (U @ K @ U.T)).ravel() / scale
+            K = (K + K.T) / (np.outer(roots, roots) * np.add.outer(roots, roots))
+            gradient = G @ H - A @ (U @ K @ U.T)
+            return here.value / scale, gradient.ravel() / scale
 
-        scale = self._value(W, w, g, delta)[0]
-        options = {"maxiter": STEPS, "ftol": 1e-6, "gtol": 1e-9, "maxcor": 5}
-        found = minimize(value_and_gradient, W.ravel(), jac=True, method="L-BFGS-B", options=options)
-        return polar(found.x.reshape(W.shape))
+        found = minimize(value_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=L_BFGS)
+        return polar(found.x.reshape(start.shape))
 
 
-def _prices(subject: Subject) -> np.ndarray:
-    """About what it costs in ℓ2,1 norm to turn W away from the subject's changes, shared out over the pairs."""
-    return np.sqrt(subject.B.size) * subject.weights / max(subject.weights.sum(), 1e-300)
+def _turning_costs(subject: Subject) -> np.ndarray:
+    """About what it costs in ℓ2,1 norm to turn W away from the subject's changes, shared out over the pairs by weight.
+
+    Taking k directions out of W moves it by up to √k. Spread evenly over m rows, that is an ℓ2,1 norm of √(k m), and
+    B has just k m entries.
+    """
+    return np.sqrt(subject.B.size) * subject.weights / max(subject.weights.sum(), TINY)
