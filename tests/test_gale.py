@@ -219,3 +219,17 @@ def test_a_path_matches_cold_fits_and_solves_equal_settings_once(toy):
     for vectors, gammas in zip(found, settings, strict=True):
         cold = GALE(5, *gammas).fit(toy[:16]).transform(toy)
         assert norm(vectors @ vectors.T - cold @ cold.T) < 0.05 * norm(cold @ cold.T)
+
+
+def test_a_path_on_its_own_training_set_equals_one_on_a_copy(toy):
+    settings = [(1, 0.1, 0.1), (10, 0.1, 0.1)]
+    np.testing.assert_array_equal(path(GALE(3), toy, toy, settings), path(GALE(3), toy, toy[:], settings))
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "cause"),
+    [(GALE(2), (1, -1, 0), "gamma2"), (GALE(2), (1, 1), "three numbers"), (GALE(0), (1, 1, 1), "n_components")],
+)
+def test_a_path_names_a_bad_setting(toy, model, setting, cause):
+    with pytest.raises(ValueError, match=cause):
+        path(model, toy, toy, [setting])

@@ -23,29 +23,79 @@ from galenb.gale.paper import Algorithm3
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
 
+WORTH_THREADS = 4000  # numbers in W, up to which threads cost more than they save; chosen by trial on the benchmarks
+
 
 class GALE(BaselineScaling):
-    """Globally aligned longitudinal enrichment (Lu et al., 2020): y_i = W_iᵀ x_i at a minimum of Eq. 4.
+    """Globally aligned longitudinal enrichment: one vector for each subject, from any number of visits.
+
+    GALE learns one orthonormal projection W0 for the cohort, and one W_i for each subject, at a minimum of the paper's
+    Eq. 4. Each W_i stays near W0, but turns away from the directions in which that subject's follow-ups differ. The
+    subject's vector is their projected baseline, y_i = W_iᵀ x_i.
 
     Parameters
     ----------
-    n_components : r, the length of the vectors; at most the number of features.
-    gamma1, gamma2, gamma3 : the weights of local consistency, of alignment with W0, and of sparsity by modality.
-    similarity : "heat" for s_jk = exp(−‖x_j − x_k‖² / width_), or "uniform" for 1.
-    standardize : whether to centre and scale each feature by the training baselines. A feature with a few
-        extreme values is first held within limits, as `galenb.extremes` explains.
-    solver : "proximal", or "paper" for the corrected Algorithm 3, which always runs `max_iter` sweeps.
-    tol : a subject is done when their share of Eq. 4 has moved by less than this fraction over eight sweeps.
-    max_iter : the most sweeps for any subject.
+    n_components : int, default=60
+        r, the length of the vectors. It is at most the number of features.
+    gamma1 : float, default=0.01
+        The weight of local consistency, which turns W_i away from the subject's changes.
+    gamma2 : float, default=0.01
+        The weight of alignment, which holds W_i near W0.
+    gamma3 : float, default=0.001
+        The weight of sparsity, which sends each column into one modality.
+    similarity : {"heat", "uniform"} or callable, default="heat"
+        The weight s_jk of each pair of a subject's follow-ups. "heat" is exp(−‖x_j − x_k‖² / `width_`), and "uniform"
+        is 1. A function is given one subject's squared distances ‖x_j − x_k‖² in the scaled features, of shape
+        (n_pairs,), and returns as many finite numbers of at least 0. A model with a function cannot be saved.
+    standardize : bool, default=True
+        Whether to limit, centre and scale each feature by the training baselines, as `Baseline` does.
+    solver : {"proximal", "paper"}, default="proximal"
+        "paper" is the corrected Algorithm 3. It always runs `max_iter` sweeps, and suits small problems.
+    tol : float, default=2e-4
+        A subject is done when their part of Eq. 4 has moved by less than this share over eight sweeps.
+    max_iter : int, default=600
+        The most sweeps for any subject.
 
     Attributes
     ----------
-    components_ : (r, d), W0 transposed.
-    objective_ : Eq. 4 for the training cohort, at `components_` and `local_projections`.
-    history_ : Eq. 4 by sweep with W0 fixed, as the solver tracks it; it ends at `objective_`.
-    n_iter_ : the most sweeps that a training subject took.
-    n_gaps_ : missing values in training. A gap at baseline takes the subject's earliest later value, or else the
-        training mean. A gap at a follow-up gives no difference.
+    components_ : ndarray of shape (n_components, n_features)
+        W0, transposed.
+    objective_ : float
+        Eq. 4 for the training cohort, at `components_` and `local_projections`.
+    history_ : ndarray of shape (n_iter_ + 1,)
+        Eq. 4 by sweep with W0 fixed, as the solver tracks it. It ends at `objective_`.
+    n_iter_ : int
+        The most sweeps that a training subject took.
+    n_gaps_ : int
+        Missing values in training. A gap at baseline takes the subject's earliest later value, or else the training
+        mean. A gap at a follow-up gives no difference.
+    width_ : float
+        With "heat", the mean squared distance between a training subject's follow-ups. Otherwise it is infinite.
+    edges_ : ndarray of shape (n_modalities + 1,)
+        The feature at which each modality starts, and then the number of features.
+    mu_ : float
+        The first penalty μ of Algorithm 3. Only the "paper" solver sets it.
+    mean_, scale_, fill_, limits_, sizes_, feature_names_in_, n_features_in_, n_subjects_
+        As in `Baseline`. Without `standardize`, `mean_` is 0, nothing is limited, and a finite `scale_` is 1.
+
+    References
+    ----------
+    Lu, Elbeleidy, Baker and Wang, "Learning Multi-Modal Biomarker Representations via Globally Aligned Longitudinal
+    Enrichments", AAAI 2020.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> cohort = galenb.load("simulated", n_subjects=20, n_snps=6)
+    >>> gale = galenb.GALE(n_components=3).fit(cohort[:15])
+    >>> gale.transform(cohort[15:]).shape
+    (5, 3)
+
+    Any function of the squared distances may weigh the pairs of follow-ups.
+
+    >>> gale = galenb.GALE(n_components=3, similarity=lambda d2: 1 / (1 + d2))
+    >>> gale.fit_transform(cohort).shape
+    (20, 3)
     """
 
     def __init__(
@@ -54,7 +104,7 @@ class GALE(BaselineScaling):
         gamma1: float = 0.01,
         gamma2: float = 0.01,
         gamma3: float = 0.001,
-        similarity: str = "heat",
+        similarity: str | Callable[[np.ndarray], np.ndarray] = "heat",
         standardize: bool = True,
         solver: str = "proximal",
         tol: float = 2e-4,
@@ -71,129 +121,273 @@ class GALE(BaselineScaling):
         self.max_iter = max_iter
 
     def fit(self, cohort: Cohort, y: object = None) -> "GALE":
-        """Learn W0."""
+        """Learn W0.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects.
+        y : None
+            Ignored. It is here so that a Pipeline can pass it.
+
+        Returns
+        -------
+        self : GALE
+        """
         self.fit_transform(cohort)
         return self
 
     def fit_transform(self, cohort: Cohort, y: object = None) -> np.ndarray:
-        """Learn W0, and return the (n, r) vectors that `transform` would."""
-        self._check_parameters()
-        with blas_threads(require_cohort(cohort).features.shape[1] * self.n_components) as each:
+        """Learn W0, and return the vectors that `transform` would, without solving the subjects again.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects.
+        y : None
+            Ignored. It is here so that a Pipeline can pass it.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_subjects, n_components)
+            Row i belongs to ``cohort.subjects[i]``.
+        """
+        self._check(cohort)
+        with blas_threads(cohort.features.shape[1] * self.n_components) as each:
             subjects = self.learn_scales(cohort)
             X = np.array([subject.x for subject in subjects])
-            if self.solver == "paper":
-                admm = Algorithm3(subjects, self.edges_, self._gammas, leading_axes(X, self.n_components))
-                self.mu_ = float(admm.mu)
-                admm.run(self.max_iter)
-                W0 = admm.best_W0
-            else:
-                problem = SharedProblem(subjects, self.edges_, self.n_components, each=each)
-                W0 = learn_shared(problem, subjects, self.edges_, self._gammas)
+            W0 = self._learn_W0(subjects, X, each)
             self.components_ = np.ascontiguousarray(W0.T)
-            solved = self._solve(subjects, each, lambda W, x: x @ W)
-            terms = np.sum([s.terms for s in solved], axis=0)
+            vectors, solutions = self._solve(subjects, each, keep=_vector)
+            terms = np.sum([solution.terms for solution in solutions], axis=0)
             self.objective_ = global_cost(X, W0, self.edges_, self._gammas) + float(terms @ self._gammas)
-        self.n_iter_ = max(1, *(len(s.excess) - 1 for s in solved))
-        self.history_ = self.objective_ + sum(np.pad(s.excess, (0, self.n_iter_ + 1 - len(s.excess))) for s in solved)
-        return np.array([s.W for s in solved])
+
+        # The subjects stop at different sweeps. One who has stopped adds no more excess.
+        most_sweeps = max(len(solution.excess) - 1 for solution in solutions)
+        self.n_iter_ = max(1, most_sweeps)
+        excess = np.zeros(self.n_iter_ + 1)
+        for solution in solutions:
+            excess[: len(solution.excess)] += solution.excess
+        self.history_ = self.objective_ + excess
+        return vectors
 
     def transform(self, cohort: Cohort) -> np.ndarray:
-        """The (n, r) vectors. W0 stays fixed, and each subject's own problem is solved alone."""
-        return self._apply(cohort, lambda W, x: x @ W)
+        """Each subject's vector, y_i = W_iᵀ x_i. W0 stays fixed, and each subject's own problem is solved alone.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            Any subjects. Their features are matched to those of training by name, and must be in the same units.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_subjects, n_components)
+            Row i belongs to ``cohort.subjects[i]``.
+        """
+        return self._apply(cohort, keep=_vector)
 
     def local_projections(self, cohort: Cohort) -> np.ndarray:
-        """Each subject's orthonormal W_i, (n, d, r)."""
-        return self._apply(cohort, lambda W, x: W)
+        """Each subject's orthonormal W_i. The model does not store them, so they are solved afresh.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            Any subjects, as for `transform`.
+
+        Returns
+        -------
+        W : ndarray of shape (n_subjects, n_features, n_components)
+        """
+        return self._apply(cohort, keep=_projection)
+
+    def learn_scales(self, cohort: Cohort) -> list[Subject]:
+        """The first part of `fit`: learn the filling, the scaling and the heat kernel's width, but not W0.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects.
+
+        Returns
+        -------
+        subjects : list of Subject
+            What ``subjects(cohort)`` would now return.
+        """
+        self._check(cohort)
+        self._learn_scaling(cohort, bool(self.standardize))
+        sizes = [len(columns) for columns in cohort.modalities.values()]
+        self.edges_ = np.cumsum([0, *sizes])
+        baselines, visits = self._read(cohort)
+        self.n_gaps_ = int(np.isnan(visits).sum())
+
+        subjects = self._unweighted_subjects(cohort, baselines, visits)
+        lengths = np.concatenate([subject.lengths for subject in subjects])
+        self.width_ = np.inf  # at which the heat kernel is 1 for every pair
+        if self.similarity == "heat" and len(lengths) > 0:
+            self.width_ = float(np.mean(lengths**2))
+        return self._with_similarities(subjects)
 
     def subjects(self, cohort: Cohort) -> list[Subject]:
-        """The cohort as the solvers see it: matched by name, filled and scaled."""
+        """The cohort as the solvers see it: matched by name, filled and scaled. Call `fit` or `learn_scales` first.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            Any subjects.
+
+        Returns
+        -------
+        subjects : list of Subject
+            For each, the baseline x_i, the differences between follow-ups and their s_jk.
+        """
         baselines, visits = self._read(cohort)
-        return self._subjects(cohort, baselines, visits)
+        return self._with_similarities(self._unweighted_subjects(cohort, baselines, visits))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the vectors' entries: gale0, gale1 and so on."""
+        """The names of the vectors' entries.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            If given, it must equal `feature_names_in_`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_components,)
+            "gale0", "gale1" and so on.
+        """
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
-    def _check_parameters(self) -> None:
-        for name in ("n_components", "max_iter"):
-            require_count(name, getattr(self, name))
-        for name in ("gamma1", "gamma2", "gamma3", "tol"):
-            require_weight(name, getattr(self, name))
-        require_choice("similarity", self.similarity, ("heat", "uniform"))
-        require_choice("standardize", self.standardize, (True, False))
-        require_choice("solver", self.solver, ("proximal", "paper"))
-
-    def _subjects(self, cohort: Cohort, baselines: np.ndarray, visits: np.ndarray) -> list[Subject]:
-        X = self._fill(self._scale(baselines))
-        histories = np.split(self._scale(visits), cohort.first[1:])
-        return [Subject.of(x, rows[1:], self.edges_, self.width_) for x, rows in zip(X, histories, strict=True)]
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")  # `learn_scales` sets other attributes, and is not yet a fit
 
     @property
     def _gammas(self) -> Gammas:
         return Gammas(float(self.gamma1), float(self.gamma2), float(self.gamma3))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
+    def _check(self, cohort: Cohort) -> None:
+        """Refuse parameters that make no sense, alone or for this cohort."""
+        for name in ("n_components", "max_iter"):
+            require_count(name, getattr(self, name))
+        for name in ("gamma1", "gamma2", "gamma3", "tol"):
+            require_weight(name, getattr(self, name))
+        if not callable(self.similarity):
+            require_choice("similarity, unless it is a function,", self.similarity, ("heat", "uniform"))
+        require_choice("standardize", self.standardize, (True, False))
+        require_choice("solver", self.solver, ("proximal", "paper"))
+        d = require_cohort(cohort).features.shape[1]
+        if self.n_components > d:
+            raise ValueError(f"n_components={self.n_components} is more than the cohort's {d} features.")
 
-    def learn_scales(self, cohort: Cohort) -> list[Subject]:
-        """The first part of `fit`: learn the filling, the scaling and the kernel's width, and return `subjects`."""
-        values = require_cohort(cohort).features.to_numpy(float)
-        if self.n_components > values.shape[1]:
-            raise ValueError(f"n_components={self.n_components} is more than the cohort's {values.shape[1]} features.")
-        self._learn_scaling(cohort, bool(self.standardize))
-        self.edges_ = np.cumsum([0, *map(len, cohort.modalities.values())])
-        self.n_gaps_ = int(np.isnan(values).sum())
-        self.width_ = np.inf
-        subjects = self.subjects(cohort)
-        lengths = np.concatenate([subject.lengths for subject in subjects])
-        if self.similarity == "heat" and len(lengths):
-            self.width_ = float(np.mean(lengths**2))
-        return [replace(subject, similarities=heat_kernel(subject.lengths**2, self.width_)) for subject in subjects]
+    def _unweighted_subjects(self, cohort: Cohort, baselines: np.ndarray, visits: np.ndarray) -> list[Subject]:
+        """The subjects with every s_jk at 1, from the arrays that `_read` gave."""
+        X = self._fill(self._scale(baselines))
+        histories = np.split(self._scale(visits), cohort.first[1:])
+        return [Subject.of(x, history[1:], self.edges_) for x, history in zip(X, histories, strict=True)]
+
+    def _with_similarities(self, subjects: Sequence[Subject]) -> list[Subject]:
+        """The subjects with their s_jk. A function sees one subject at a time, so that none can affect another."""
+        return [replace(subject, similarities=self._similarities(subject.lengths**2)) for subject in subjects]
+
+    def _similarities(self, squared_distances: np.ndarray) -> np.ndarray:
+        if callable(self.similarity):
+            return _checked_similarities(self.similarity, squared_distances)
+        return heat_kernel(squared_distances, self.width_)
+
+    def _learn_W0(self, subjects: Sequence[Subject], X: np.ndarray, each: Callable) -> np.ndarray:
+        if self.solver == "paper":
+            pca = leading_axes(X, self.n_components)
+            admm = Algorithm3(subjects, self.edges_, self._gammas, pca)
+            self.mu_ = float(admm.mu)
+            admm.run(self.max_iter)
+            return admm.best_W0
+        problem = SharedProblem(subjects, self.edges_, self.n_components, each=each)
+        return learn_shared(problem, subjects, self.edges_, self._gammas)
 
     def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
+        """Solve new subjects, and return `keep(W_i, x_i)` for each."""
         check_is_fitted(self)
         baselines, visits = self._read(cohort)
         self._require_same_units(cohort, baselines)
         with blas_threads(self.components_.size) as each:
-            solved = self._solve(self._subjects(cohort, baselines, visits), each, keep)
-        return np.array([solution.W for solution in solved])
+            subjects = self._with_similarities(self._unweighted_subjects(cohort, baselines, visits))
+            kept, _ = self._solve(subjects, each, keep)
+        return kept
 
-    def _solve(self, subjects: Sequence[Subject], each: Callable, keep: Callable) -> list[Solution]:
-        """Each subject's solution, with `keep(W_i, x_i)` in place of W_i, so that memory need not hold them all."""
+    def _solve(self, subjects: Sequence[Subject], each: Callable, keep: Callable) -> tuple[np.ndarray, list[Solution]]:
+        """With W0 held: `keep(W_i, x_i)` for every subject, and their solutions.
+
+        All the W_i together may not fit in memory, so each solution's W is replaced at once by what is kept of it.
+        """
         W0 = np.ascontiguousarray(self.components_.T)
-        solver: Any = (
-            self._paper_solver(subjects, W0)
-            if self.solver == "paper"
-            else LocalSolver(W0, self.edges_, self._gammas, self.tol, self.max_iter)
-        )
+        if self.solver == "paper":
+            solver = self._paper_solver(subjects, W0)
+        else:
+            solver = LocalSolver(W0, self.edges_, self._gammas, self.tol, self.max_iter)
 
         def solve(subject: Subject) -> Solution:
             solution = solver(subject)
             return solution._replace(W=keep(solution.W, subject.x))
 
-        solved = list(each(solve, subjects))
-        if late := sum(not solution.converged for solution in solved):
-            message = f"{late} of {len(solved)} subjects had not settled after max_iter={self.max_iter} sweeps."
+        solutions = list(each(solve, subjects))
+        unsettled = sum(not solution.converged for solution in solutions)
+        if unsettled:
+            message = f"{unsettled} of {len(solutions)} subjects had not settled after max_iter={self.max_iter} sweeps."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        return solved
+        return np.array([solution.W for solution in solutions]), solutions
 
     def _paper_solver(self, subjects: Sequence[Subject], W0: np.ndarray) -> Callable[[Subject], Solution]:
-        """Algorithm 3 with W0 held, on subjects of one shape at a time, so that none is padded to fit another."""
-        solved = {}
+        """Run Algorithm 3 with W0 held, and return a function that looks up each of these subjects' solutions.
+
+        It runs on subjects of one shape at a time. Padding one to fit another could change their last digits.
+        """
+        from galenb.gale.kernel import WINDOW  # numba is slow to import
+
+        solutions = {}
         for shape in {subject.C.shape for subject in subjects}:
             alike = [subject for subject in subjects if subject.C.shape == shape]
             admm = Algorithm3(alike, self.edges_, self._gammas, W0, self.mu_)
             admm.run(self.max_iter, hold_W0=True)
-            for subject, W, low in zip(alike, admm.best_W, admm.lowest.T, strict=True):
-                settled = np.ptp(low[-9:]) <= self.tol * (low[-1] + np.linalg.norm(subject.x))
-                solved[id(subject)] = Solution(W, local_terms(subject, W, W0, self.edges_), low - low[-1], settled)
-        return lambda subject: solved[id(subject)]
+            for subject, W, lowest in zip(alike, admm.best_W, admm.lowest.T, strict=True):
+                recent_gain = np.ptp(lowest[-(WINDOW + 1) :])
+                settled = recent_gain <= self.tol * (lowest[-1] + np.linalg.norm(subject.x))
+                terms = local_terms(subject, W, W0, self.edges_)
+                solutions[id(subject)] = Solution(W, terms, excess=lowest - lowest[-1], converged=settled)
+        return lambda subject: solutions[id(subject)]
+
+
+def _vector(W: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return x @ W
+
+
+def _projection(W: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return W
+
+
+def _checked_similarities(function: Callable, squared_distances: np.ndarray) -> np.ndarray:
+    """The s_jk that the user's function gives for one subject's pairs. It is not called for a subject with none."""
+    if len(squared_distances) == 0:
+        return np.empty(0)
+    similarities = np.asarray(function(squared_distances))
+    if similarities.shape != squared_distances.shape:
+        raise ValueError(
+            "similarity must return one number for each squared distance. It was given an array of shape "
+            f"{squared_distances.shape}, and returned one of shape {similarities.shape}."
+        )
+    if similarities.dtype.kind not in "biuf":  # booleans, integers or floats
+        raise ValueError(f"similarity must return real numbers, not values of type {similarities.dtype}.")
+    if not np.isfinite(similarities).all():
+        raise ValueError("similarity must return finite numbers, but it returned NaN or infinity.")
+    if (similarities < 0).any():
+        raise ValueError(f"similarity must not return negative numbers, but it returned {similarities.min():.3g}.")
+    return similarities.astype(float)
 
 
 @cache
 def _blas() -> ThreadpoolController:
+    """The BLAS libraries in this process. Finding them is slow, so it is done once."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -201,8 +395,8 @@ def _blas() -> ThreadpoolController:
 def blas_threads(size: int = 0) -> Iterator[Callable]:
     """Hold BLAS to one thread, and give a `map` that spends the others, if a W of `size` numbers is worth them.
 
-    The result is then the same for any number of threads.
+    BLAS's last digits depend on its number of threads. Sharing out whole subjects instead keeps the result the same.
     """
     allowed = max((library["num_threads"] for library in _blas().info()), default=1)  # some packages bring a serial one
     with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as pool:
-        yield pool.map if allowed > 1 and size > 4000 else map
+        yield pool.map if allowed > 1 and size > WORTH_THREADS else map

@@ -6,36 +6,94 @@ import numpy as np
 from sklearn.base import clone
 
 from galenb.cohort import Cohort
+from galenb.estimators import require_weight
 from galenb.gale.estimator import GALE, blas_threads
 from galenb.gale.local import LocalSolver, saturation
 from galenb.gale.objective import Gammas
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
 
+BLIND = 1e-9  # a local term below this is zero but for round-off
+
 
 def path(model: GALE, train: Cohort, cohort: Cohort, settings: Sequence[Sequence[float]]) -> list[np.ndarray]:
-    """For each (γ1, γ2, γ3), the vectors of `cohort` under `model`'s other parameters, fitted on `train`.
+    """GALE's vectors for each of many settings of γ, much sooner than by fitting each.
 
-    Past some size a γ changes nothing more, so settings are first cut back to that size, and equal ones share one
-    array. They are solved in rising order, each W0 warm from those before it, so the other settings matter a little:
-    refit the chosen one with `GALE.fit`. A subject whose local term has reached zero keeps their answer as γ1 rises.
+    Three things save time. Past some size a γ changes nothing more for the training subjects, so settings are cut back
+    to that size, and equal ones are solved once. Settings are solved in rising order, each W0 starting from those
+    before it. And a subject whose local term has reached zero keeps their answer as γ1 rises.
+
+    So a setting's vectors depend a little on the other settings. Refit the one that you choose with `GALE.fit`.
+
+    Parameters
+    ----------
+    model : GALE
+        It gives every parameter but the γ's and the solver, which is always "proximal". It is not changed.
+    train : Cohort
+        The subjects from whom the scales and each W0 are learned.
+    cohort : Cohort
+        The subjects whose vectors are wanted. It may be `train`.
+    settings : sequence of (float, float, float)
+        Each (γ1, γ2, γ3).
+
+    Returns
+    -------
+    vectors : list of ndarray of shape (n_subjects, n_components)
+        One for each setting, in the order given. Settings that are equal once cut back share one array.
+
+    References
+    ----------
+    Lu, Elbeleidy, Baker and Wang, "Learning Multi-Modal Biomarker Representations via Globally Aligned Longitudinal
+    Enrichments", AAAI 2020, where the γ's are chosen on a grid.
+
+    Examples
+    --------
+    A γ2 of 100 already holds every W_i at W0, so a larger one needs no work.
+
+    >>> import galenb
+    >>> from galenb.gale.path import path
+    >>> cohort = galenb.load("simulated", n_subjects=20, n_snps=6)
+    >>> settings = [(0.01, 0.01, 0), (0.01, 100, 0), (0.01, 1000, 0)]
+    >>> loose, held, also_held = path(galenb.GALE(n_components=3), cohort[:15], cohort, settings)
+    >>> loose.shape, held is also_held
+    ((20, 3), True)
     """
+    wanted = [_checked(setting) for setting in settings]
     model = clone(model)  # the caller's may be fitted, and must stay as it is
+    r = model.n_components
     solved: dict[Gammas, np.ndarray] = {}
-    blind: dict[tuple, np.ndarray] = {}  # by (W0, γ2, γ3): the vectors whose local term is zero, and NaN for the rest
+    blind_vectors: dict[tuple, dict[int, np.ndarray]] = {}  # by (W0, γ2, γ3) and subject, where the local term is zero
     with blas_threads():
-        known, subjects = model.learn_scales(train), model.subjects(cohort)
-        problem = SharedProblem(known, model.edges_, model.n_components, warm=True)
-        cut_back = saturation(known, model.n_components)
-        distinct = [cut_back(Gammas(*map(float, setting))) for setting in settings]
-        for gammas in sorted(set(distinct)):
-            W0 = learn_shared(problem, known, model.edges_, gammas)
+        learners = model.learn_scales(train)
+        subjects = learners if cohort is train else model.subjects(cohort)
+        problem = SharedProblem(learners, model.edges_, r, warm=True)
+        cut_back = saturation(learners, r)
+        wanted = [cut_back(gammas) for gammas in wanted]
+
+        for gammas in sorted(set(wanted)):
+            W0 = learn_shared(problem, learners, model.edges_, gammas)
             solver = LocalSolver(W0, model.edges_, gammas, model.tol, model.max_iter)
-            done = blind.setdefault((hash(W0.tobytes()), *gammas[1:]), np.full((len(subjects), W0.shape[1]), np.nan))
-            vectors = solved[gammas] = done.copy()
-            for i in np.flatnonzero(np.isnan(done[:, 0])):
-                solution = solver(subjects[i])
-                vectors[i] = subjects[i].x @ solution.W
-                if solution.terms[0] < 1e-9:
-                    done[i] = vectors[i]
-    return [solved[gammas] for gammas in distinct]
+            all_but_gamma1 = (hash(W0.tobytes()), gammas.alignment, gammas.sparsity)
+            blind = blind_vectors.setdefault(all_but_gamma1, {})
+
+            vectors = np.empty((len(subjects), r))
+            for i, subject in enumerate(subjects):
+                if i in blind:
+                    vectors[i] = blind[i]
+                    continue
+                solution = solver(subject)
+                vectors[i] = subject.x @ solution.W
+                local_term, _, _ = solution.terms
+                if local_term < BLIND:
+                    blind[i] = vectors[i]
+            solved[gammas] = vectors
+    return [solved[gammas] for gammas in wanted]
+
+
+def _checked(setting: Sequence[float]) -> Gammas:
+    if np.shape(setting) != (3,):
+        raise ValueError(f"Each setting must be three numbers, (gamma1, gamma2, gamma3), not {setting!r}.")
+    for name, value in zip(("gamma1", "gamma2", "gamma3"), setting, strict=True):
+        require_weight(name, value)
+    gamma1, gamma2, gamma3 = setting
+    return Gammas(float(gamma1), float(gamma2), float(gamma3))
