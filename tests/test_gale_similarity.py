@@ -55,9 +55,11 @@ def test_a_threshold_leaves_the_far_pairs_out_of_eq4(toy, solver):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_all_zeros_are_the_same_as_no_local_term(toy, solver):
+@pytest.mark.parametrize("nothing", [0, 1e-320])
+def test_all_zeros_are_the_same_as_no_local_term(toy, solver, nothing):
     without = gale("uniform", solver, gamma1=0).fit_transform(toy)
-    np.testing.assert_allclose(gale(np.zeros_like, solver).fit_transform(toy), without, atol=1e-9)
+    vectors = gale(lambda d2: np.full_like(d2, nothing), solver).fit_transform(toy)
+    np.testing.assert_allclose(vectors, without, atol=1e-9)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

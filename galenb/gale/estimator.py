@@ -18,7 +18,7 @@ from galenb.baseline import BaselineScaling
 from galenb.cohort import Cohort, require_cohort
 from galenb.estimators import require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
-from galenb.gale.objective import Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
+from galenb.gale.objective import TINY, Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
@@ -382,7 +382,9 @@ def _checked_similarities(function: Callable, squared_distances: np.ndarray) -> 
         raise ValueError("similarity must return finite numbers, but it returned NaN or infinity.")
     if (similarities < 0).any():
         raise ValueError(f"similarity must not return negative numbers, but it returned {similarities.min():.3g}.")
-    return similarities.astype(float)
+    similarities = similarities.astype(float)
+    similarities[similarities < TINY] = 0  # exp(−d2) can get this small, and dividing by it would overflow
+    return similarities
 
 
 @cache
