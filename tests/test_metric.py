@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_transformer_get_feature_names_out_pandas, parametrize_with_checks
 
-from galenb import DIML, LMNN, RCA, Stager
+from galenb import DIML, LMNN, RCA, NotApplicable, Stager, load_model, save_model
 from galenb.metric import base, lmnn, solvers
 
 PEER = np.load(Path(__file__).parent / "reference" / "metric_learn.npz")
+D = np.array([[0.5, 2, 7], [2, 1, 4], [7, 4, 0]])
 
 
 def sample(n=90, m=5, seed=0):
@@ -131,18 +132,78 @@ def test_transform_gives_the_metrics_distances_and_matches_by_name(model):
         (DIML(tol=-1), {}, "tol"),
         (DIML(), {"severity": [1, 2]}, "severity needs"),
         (DIML(), {"severity": np.full(90, np.inf)}, "infinity"),
-        (DIML(), {"severity": np.tile([1, 2, np.nan], 30)}, r"class\(es\) \[2\]"),
-        (DIML(), {"severity": np.ones(90)}, "prior distance of 0"),
-        (DIML(), {"X": np.ones((90, 2))}, "No row differs"),
+        (DIML(prior=np.ones((2, 2))), {}, r"prior.*shape \(3, 3\).*not \(2, 2\)"),
+        (DIML(prior="MMSE"), {}, "prior.*numbers"),
+        (DIML(prior=D * np.nan), {}, "prior.*finite"),
+        (DIML(prior=-D), {}, "prior.*negative"),
+        (DIML(prior=np.triu(D)), {}, "prior.*symmetric"),
+        (DIML(prior=0 * D), {}, "prior.*distance of 0"),
+        (DIML(prior=pd.DataFrame(D, index=[0, 1, 1])), {}, "prior.*labelled"),
+        (DIML(prior=pd.DataFrame(D, columns=list("abc"))), {}, "prior.*labelled"),
         (RCA(), {"y": [None, "a", "b"] * 30}, "no label"),
         (LMNN(push=2), {}, "push"),
-        (LMNN(), {"y": np.zeros(90)}, "more than one class"),
     ],
 )
 def test_bad_input_names_its_cause(model, change, cause):
     X, y, _ = sample()
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(ValueError, match=cause) as error:
         model.fit(**{"X": X, "y": y} | change)
+    assert not isinstance(error.value, NotApplicable)
+
+
+@pytest.mark.parametrize(
+    ("model", "change", "cause"),
+    [
+        (DIML(), {"severity": np.tile([1, 2, np.nan], 30)}, r"class\(es\) \[2\]"),
+        (DIML(), {"severity": np.ones(90)}, "prior distance of 0"),
+        (DIML(), {"X": np.ones((90, 2))}, "No row differs"),
+        (LMNN(), {"X": np.ones((90, 2))}, "All rows"),
+        (LMNN(), {"y": np.zeros(90)}, "more than one class"),
+    ],
+)
+def test_data_that_leave_nothing_to_fit_are_not_applicable(model, change, cause):
+    X, y, _ = sample()
+    with pytest.raises(NotApplicable, match=cause):
+        model.fit(**{"X": X, "y": y} | change)
+
+
+def test_a_given_prior_is_fitted_and_severity_is_not_used():
+    X, y, _ = sample()
+    model = DIML(prior=D).fit(X, y, severity=np.full(90, np.nan))
+    np.testing.assert_array_equal(model.prior_, D)
+    assert not np.shares_memory(model.prior_, D)
+    assert model.objective_ == pytest.approx(cvxpy_minimum(*eq1_terms(model, X, y)), rel=1e-6)
+
+
+def test_the_prior_from_severity_gives_the_same_metric_when_it_is_passed():
+    X, y, severity = sample()
+    derived = DIML().fit(X, y, severity=severity)
+    np.testing.assert_array_equal(DIML(prior=derived.prior_).fit(X, y).metric_, derived.metric_)
+
+
+@pytest.mark.parametrize("stages", [["NC", "MCI", "AD"], [1.0, 0.5, 0.0]])
+def test_a_labelled_prior_is_aligned_by_label(stages):
+    X, y, _ = sample()
+    table = pd.DataFrame(D, stages, stages).iloc[:, [1, 2, 0]]
+    np.testing.assert_array_equal(DIML(prior=table).fit(X, np.array(stages)[y]).prior_, D[::-1, ::-1])
+
+
+@pytest.mark.parametrize("prior", [D, D.tolist(), pd.DataFrame(D).iloc[::-1]], ids=["array", "list", "table"])
+def test_a_prior_is_saved_and_loaded(prior, tmp_path):
+    X, y, _ = sample()
+    model = DIML(prior=prior).fit(X, y)
+    save_model(model, tmp_path / "m")
+    loaded = load_model(tmp_path / "m")
+    np.testing.assert_array_equal(loaded.transform(X), model.transform(X))
+    np.testing.assert_array_equal(loaded.fit(X, y).prior_, D)
+
+
+@pytest.mark.parametrize("model", [DIML(), RCA(), LMNN()])
+def test_output_columns_are_named_for_the_class(model):
+    name = type(model).__name__.lower()
+    check_transformer_get_feature_names_out_pandas(name, model)
+    X, y, _ = sample(m=2)
+    assert model.fit(X, y).get_feature_names_out().tolist() == [f"{name}0", f"{name}1"]
 
 
 def lmnn_objective(M, X, y, k=3):

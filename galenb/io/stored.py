@@ -79,7 +79,9 @@ LAYOUTS = {
         | _UNITS,
     ),
     "DIML": Layout(
-        DIML, ("n_neighbors", "neighbors", "solver", "max_iter", "tol"), {"prior": "prior_"} | _METRIC | _PROGRESS
+        DIML,
+        ("n_neighbors", "neighbors", "prior", "solver", "max_iter", "tol"),
+        {"prior": "prior_"} | _METRIC | _PROGRESS,
     ),
     "LMNN": Layout(LMNN, ("n_neighbors", "push", "max_iter", "tol"), _METRIC | _PROGRESS),
     "RCA": Layout(RCA, (), _METRIC),
@@ -162,6 +164,8 @@ def from_format_1(value: Any) -> Any:
     parameters = value.parameters
     if value.kind == "GALE":
         values["limits"] = NO_LIMITS
+    if value.kind == "DIML":
+        parameters = parameters | {"prior": None}
     if value.kind == "Trajectory":
         values["modalities"] = [modality | {"limits": NO_LIMITS} for modality in values["modalities"]]
     if value.kind == "Stager":

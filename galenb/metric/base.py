@@ -1,38 +1,63 @@
 """What DIML, RCA and LMNN share: checked input, neighbours, whitening, and the map that a learned metric defines."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from galenb.cohort import require_columns, require_row_order
 
-BLOCK = 2**21  # distances held at once
-MOST_RATINGS = 10  # distinct fractions that are still taken for stages, as CDR's are, and not for a measurement
+BLOCK = 2**21  # distances held at once, which is 16 MB
+MOST_RATINGS = 10  # distinct fractions that are still taken for stages, as CDR's five are, and not for a measurement
+NO_VARIANCE = 1e-13  # an eigenvalue below this share of the largest is float64's round-off
 
 
-class Mahalanobis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Mahalanobis(TransformerMixin, BaseEstimator):
     """A learned metric M = LᵀL, with L in `components_`. Euclidean distances after `transform` are distances in M."""
 
     components_: np.ndarray
 
     def transform(self, X: Any) -> np.ndarray:
+        """Map each row x to L x, so that Euclidean distances become distances in the learned metric.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows with no gaps. A table's columns are matched by name to those seen in `fit`.
+
+        Returns
+        -------
+        mapped : ndarray of shape (n_samples, n_features)
+        """
         return new_rows(self, X) @ self.components_.T
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            If given, it must match the columns seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_features,)
+            The class's name and a number, such as "diml0" and "diml1".
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
     def _keep(self, L: np.ndarray) -> None:
         """Store L, with a row for each feature. Rows of zeros stand for directions in which nothing varied."""
-        self.components_ = np.vstack([L, np.zeros((L.shape[1] - len(L), L.shape[1]))])
+        rank, n_features = L.shape
+        self.components_ = np.vstack([L, np.zeros((n_features - rank, n_features))])
         self.metric_ = self.components_.T @ self.components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -41,18 +66,26 @@ class Mahalanobis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
 
 def training_rows(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[np.ndarray, np.ndarray]:
-    """X as floats, and each row's position in the sorted `classes_`, which this sets."""
-    if y is not None and (unknown := np.sum(pd.isna(np.asarray(y)))):
-        raise ValueError(f"Input y contains NaN or None for {unknown} row(s). Leave out the rows with no label.")
+    """X as floats, and each row's position among the sorted classes.
+
+    This sets the estimator's `classes_`, `n_subjects_` and record of the columns. `checks` go to `validate_data`.
+    """
+    if y is not None:
+        unlabelled = np.sum(pd.isna(np.asarray(y)))
+        if unlabelled:
+            raise ValueError(f"Input y contains NaN or None for {unlabelled} row(s). Leave out the rows with no label.")
     X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_min_samples=2, **checks)
     if y.dtype == object:
         y = pd.Series(y).infer_objects().to_numpy()
+
+    # scikit-learn takes any fraction for a measurement, and refuses it as a class. But a CDR of 0.5 is a stage.
     is_rating = y.dtype.kind == "f" and len(np.unique(y)) <= min(MOST_RATINGS, len(y) / 2)
     if not is_rating:
         check_classification_targets(y)
-    estimator.n_subjects_ = len(X)
+
     classes, labels = np.unique(y, return_inverse=True)
     estimator.classes_ = np.array(classes.tolist()) if classes.dtype == object else classes
+    estimator.n_subjects_ = len(X)
     return X, labels
 
 
@@ -71,7 +104,8 @@ def checked_severity(severity: Any, X: Any, y: Any) -> np.ndarray:
         if isinstance(table, pd.DataFrame | pd.Series):
             require_row_order(severity, table.index, "severity")
             break
-    n, values = len(y), np.asarray(severity, dtype=float)
+    n = len(y)
+    values = np.asarray(severity, dtype=float)
     if values.shape != (n,):
         raise ValueError(f"severity needs one number for each of the {n} rows of X, not the shape {values.shape}.")
     if np.isinf(values).any():
@@ -79,39 +113,37 @@ def checked_severity(severity: Any, X: Any, y: Any) -> np.ndarray:
     return values
 
 
-def check_settings(estimator: Any, counts: tuple[str, ...]) -> None:
-    """The named settings must be whole numbers from 1, and `tol` must not be negative."""
-    for name in counts:
-        if not isinstance(value := getattr(estimator, name), Integral) or int(value) < 1:
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    if not isinstance(estimator.tol, Real) or not float(estimator.tol) >= 0:
-        raise ValueError(f"tol must be a number of at least 0, not {estimator.tol!r}.")
-
-
 def in_blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
     """`rows` in parts small enough to hold `width` distances for each."""
-    return np.array_split(rows, min(len(rows), 1 + len(rows) * width // BLOCK))
+    parts = 1 + len(rows) * width // BLOCK
+    return np.array_split(rows, min(parts, len(rows)))
 
 
 def nearest_pairs(X: np.ndarray, rows: np.ndarray, among: np.ndarray, k: int) -> np.ndarray:
-    """(p, 2): each of `rows` with its k nearest of `among`, never itself. A tie goes to the earlier row."""
-    pairs = []
+    """(pairs, 2): each of `rows` with its k nearest of `among`, never itself. A tie goes to the earlier row."""
+    found = []
     for block in in_blocks(rows, len(among)):
         distances = cdist(X[block], X[among], "sqeuclidean")
         distances[block[:, None] == among] = np.inf
+        each_row = np.arange(len(block))
+        # For a small k it is quicker to take the nearest and strike it out, k times, than to sort.
         for _ in range(min(k, len(among))):
-            at = np.arange(len(block)), distances.argmin(axis=1)
-            pairs.append(np.column_stack([block, among[at[1]]])[distances[at] < np.inf])
-            distances[at] = np.inf
-    found = np.vstack(pairs)
-    return found[np.argsort(found[:, 0], kind="stable")]
+            nearest = distances.argmin(axis=1)
+            one_was_left = distances[each_row, nearest] < np.inf
+            found.append(np.column_stack([block, among[nearest]])[one_was_left])
+            distances[each_row, nearest] = np.inf
+    pairs = np.vstack(found)
+    return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
 
 def whitener(Z: np.ndarray) -> np.ndarray:
-    """(m, rank): T such that ZT has orthonormal columns, whatever the columns' scales. Null directions are dropped."""
+    """(columns, rank): T such that Z T has orthonormal columns. Directions in which Z is zero are dropped.
+
+    Each column is first scaled to length 1, so that one in small units is not mistaken for round-off.
+    """
     gram = Z.T @ Z
-    scale = np.sqrt(gram.diagonal())
-    scale[scale == 0] = np.inf
-    variances, axes = np.linalg.eigh(gram / scale / scale[:, None])
-    kept = variances > 1e-13 * variances[-1]
-    return axes[:, kept] / np.sqrt(variances[kept]) / scale[:, None]
+    lengths = np.sqrt(gram.diagonal())
+    lengths[lengths == 0] = np.inf  # so that a column of zeros stays one
+    variances, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
+    kept = variances > NO_VARIANCE * variances[-1]
+    return axes[:, kept] / np.sqrt(variances[kept]) / lengths[:, None]
