@@ -10,7 +10,7 @@ from galenb.intake.cells import indicators
 from galenb.privacy import common_labels, rare_columns
 
 ROUND_OFF = 1e-10  # a deviation below this share of the mean is no real variation
-NO_TIME = 1e-12  # squared years: visits with less spread than this give no slope
+NO_TIME = 1e-12  # a sum of squares, usually in years: an x with less spread than this gives no slope
 
 Levels = Mapping[str, Sequence[str] | None]  # for each covariate: its categories, or None if it is a number
 

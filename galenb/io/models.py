@@ -6,14 +6,15 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from galenb.files import replacing
@@ -22,10 +23,40 @@ from galenb.privacy import FEWEST_SUBJECTS
 
 MAX_BYTES = 2 * 10**9
 CONTAINERS: dict[str, Callable] = {"list": list, "tuple": tuple, "dict": dict}
+OUTPUTS = ("default", "pandas", "polars")  # what scikit-learn's `set_output` can choose
 
 
 def save_model(model: Any, path: str | Path) -> None:
-    """Save a fitted galenb estimator, or a dict or list of them and of plain values."""
+    """Save fitted galenb estimators in a file that holds no code and no participant's row.
+
+    Parameters
+    ----------
+    model : estimator, dict, list or tuple
+        A fitted galenb estimator, or a collection of them and of plain values: numbers, text, arrays and DataFrames.
+    path : str or Path
+        The file to write, usually named `*.npz`. If saving fails, a file that was there is left as it was.
+
+    Raises
+    ------
+    ValueError
+        If an estimator is not galenb's own, is not fitted, has a function for a parameter, or learned from fewer than
+        five subjects.
+
+    See Also
+    --------
+    load_model : Reads the file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import galenb
+    >>> trajectory = galenb.Trajectory().fit(galenb.load("oasis2"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     galenb.save_model({"vectors": trajectory, "site": "A"}, Path(folder, "models.npz"))
+    ...     galenb.load_model(Path(folder, "models.npz"))
+    {'vectors': Trajectory(), 'site': 'A'}
+    """
     arrays: dict[str, Any] = {}
     document = json.dumps({"galenb model": FORMAT, "model": _encode(model, arrays)})
     with replacing(path) as draft, draft.open("wb") as file:
@@ -33,7 +64,35 @@ def save_model(model: Any, path: str | Path) -> None:
 
 
 def load_model(path: str | Path) -> Any:
-    """What `save_model` saved. Loading runs no code from the file, and builds only galenb's own estimators."""
+    """Load what `save_model` saved. It runs no code from the file, and builds only galenb's own estimators.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from this release of galenb, or from any earlier one.
+
+    Returns
+    -------
+    model : estimator, dict, list or tuple
+        What was saved, with each estimator fitted.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a galenb model, is damaged, or comes from a later release with another format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import galenb
+    >>> cohort = galenb.load("oasis2")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     galenb.save_model(galenb.Trajectory().fit(cohort[:120]), Path(folder, "model.npz"))
+    ...     trajectory = galenb.load_model(Path(folder, "model.npz"))
+    >>> trajectory.transform(cohort[120:]).shape
+    (30, 8)
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
@@ -63,13 +122,31 @@ def _record(model: BaseEstimator) -> Record:
         if callable(value):
             raise ValueError(f"Cannot save a {kind} whose `{name}` is a function: a saved model holds no code.")
     values = {name: getattr(model, attribute, None) for name, attribute in layout.values.items()}
-    if (values.get("subjects") or FEWEST_SUBJECTS) < FEWEST_SUBJECTS:
+    n_subjects = values.get("subjects")  # None for a model that came from a file of format 1
+    if n_subjects is not None and n_subjects < FEWEST_SUBJECTS:
         raise ValueError(
-            f"Cannot save a {kind} that learned from {values['subjects']} subject(s): with fewer than "
+            f"Cannot save a {kind} that learned from {n_subjects} subject(s): with fewer than "
             f"{FEWEST_SUBJECTS}, its means would give their values away."
         )
-    output = getattr(model, "_sklearn_output_config", {}).get("transform")  # scikit-learn has no getter for it
-    return Record(kind, parameters, _as_listed(values, layout), output)
+    return Record(kind, parameters, _as_listed(values, layout), _chosen_output(model))
+
+
+def _chosen_output(model: BaseEstimator) -> str | None:
+    """What `set_output` chose for this estimator, or None if nothing was chosen.
+
+    scikit-learn has no call that tells. But a clone keeps the choice, and making the same choice again changes nothing.
+    """
+    if not hasattr(model, "set_output"):
+        return None
+    unchanged = []
+    for output in OUTPUTS:
+        twin = clone(model)
+        before = joblib.hash(twin)
+        twin.set_output(transform=output)
+        if joblib.hash(twin) == before:
+            unchanged.append(output)
+    # An estimator that ignores the choice, as ICVAdjuster does, is unchanged by all of them.
+    return unchanged[0] if len(unchanged) == 1 else None
 
 
 def _estimator(record: Any) -> Any:
@@ -84,11 +161,16 @@ def _estimator(record: Any) -> Any:
 
 
 def _as_listed(values: dict[str, Any], layout: Layout) -> dict[str, Any]:
-    """The values that the layout lists, and no others. One that is absent raises a KeyError."""
-    listed = {name: values[name] for name in layout.values}
+    """The values that the layout lists, and no others."""
+    listed = _only(values, layout.values)
     for name, keys in layout.parts.items():
-        listed[name] = [{key: part[key] for key in keys if key in part or key not in OPTIONAL} for part in listed[name]]
+        listed[name] = [_only(part, keys) for part in listed[name]]
     return listed
+
+
+def _only(values: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """The values with these names. One that is absent raises a KeyError, unless it is optional."""
+    return {name: values[name] for name in names if name in values or name not in OPTIONAL}
 
 
 def _each_within(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -114,7 +196,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype == object:
         return ["objects", _encode(value.tolist(), arrays)]
     if isinstance(value, np.ndarray):
-        arrays[name := f"array{len(arrays)}"] = value
+        name = f"array{len(arrays)}"
+        arrays[name] = value
         return ["array", name]
     if isinstance(value, pd.DataFrame):
         return ["frame", _encode(value.to_dict("tight"), arrays)]

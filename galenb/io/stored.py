@@ -80,7 +80,10 @@ LAYOUTS = {
     "LMNN": Layout(LMNN, ("n_neighbors", "push", "max_iter", "tol"), _METRIC | _PROGRESS),
     "RCA": Layout(RCA, (), _METRIC),
     "ICVAdjuster": Layout(
-        ICVAdjuster, (), {"volumes": "volumes_", "slopes": "slopes_", "mean ICV": "mean_icv_"} | _UNITS
+        ICVAdjuster,
+        (),
+        {"volumes": "volumes_", "slopes": "slopes_", "mean ICV": "mean_icv_", "feature names": "feature_names_in_"}
+        | _UNITS,
     ),
     "Trajectory": Layout(
         Trajectory,
