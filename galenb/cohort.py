@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
-import joblib
 import numpy as np
 import pandas as pd
 
 from galenb.about import About
-from galenb.errors import NotApplicable, nearest
+from galenb.errors import NotAMatrix, NotApplicable, nearest
+from galenb.fingerprint import fingerprint
 from galenb.intake import arguments, frames
 from galenb.intake.cells import name_key
 from galenb.intake.columns import Reader
@@ -139,13 +139,16 @@ class Cohort:
         """The row of each subject's latest visit."""
         return self.first + self.n_visits - 1
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A hash of everything in the cohort."""
-        numbers = [self.owner, self.time, self.icv, self.features, self.scores, self.shapes]
-        words = [self.subjects, self.diagnosis, self.covariates, self.covariates.columns, self.scores.columns]
-        arrays = [np.ascontiguousarray(part, dtype=float) for part in numbers]
-        return joblib.hash([arrays, repr([np.asarray(w).tolist() for w in words] + [self.modalities, self.about])])
+        """A hash of everything in the cohort: its values, its columns' names and order, and their types.
+
+        It is worked out afresh each time, so it follows an edit in place. It is the same in every process.
+        """
+        arrays = [self.subjects, self.owner, self.time, self.diagnosis, self.icv]
+        tables = [self.features, self.scores, self.covariates, self.shapes]
+        stages = np.array(self.about.stages, dtype=object)  # as an array, so that their types count too
+        return fingerprint([*arrays, *tables, dict(self.modalities), self.about, stages])
 
     def __getitem__(self, rows: Any) -> "Cohort":
         chosen = np.atleast_1d(np.arange(len(self))[rows])
@@ -282,7 +285,7 @@ class Cohort:
         return self.summary().to_frame().to_html()
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise ValueError("A Cohort is not a matrix. Put GALE first in the pipeline, or call to_frame().")
+        raise NotAMatrix("A Cohort is not a matrix. Put Baseline, GALE or Trajectory first in the pipeline.")
 
 
 def _unused(name: str, taken: pd.Index) -> str:

@@ -5,7 +5,33 @@ from difflib import get_close_matches
 
 
 class NotApplicable(ValueError):
-    """The cohort lacks what an experiment needs. A notebook shows the reason and carries on."""
+    """The cohort lacks what an experiment needs. A notebook shows the reason and carries on.
+
+    It means only that something is not there, such as a score, follow-ups or enough subjects. Input that is wrong
+    raises a plain ValueError.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> try:
+    ...     galenb.Forecaster(score="FAQ").fit(galenb.load("oasis2"))
+    ... except galenb.NotApplicable as reason:
+    ...     print(reason)
+    The cohort has no score 'FAQ'; it has ['MMSE'].
+    """
+
+
+class NotAMatrix(ValueError):
+    """A Cohort was given to something that needs one row of numbers for each subject, such as a regressor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import galenb
+    >>> np.asarray(galenb.load("oasis2"))
+    Traceback (most recent call last):
+    galenb.errors.NotAMatrix: A Cohort is not a matrix. Put Baseline, GALE or Trajectory first in the pipeline.
+    """
 
 
 def nearest(name: object, known: Iterable[object]) -> str:

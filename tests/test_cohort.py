@@ -1,8 +1,17 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 import galenb
+from galenb.errors import NotAMatrix
+from galenb.home import DATA
+from galenb.intake.stages import Numbered
 from galenb.shapes import shape_features
 
 NAN = np.nan
@@ -51,6 +60,76 @@ def test_indexing_by_position_mask_and_as_scikit_learn_does(cohort):
     assert cohort[[2, 0, 0], ...].to_frame().volume.tolist() == [7, 1, 2, 1, 2]
     assert cohort[np.array([False, True, False])].subjects.tolist() == cohort[1].subjects.tolist() == ["b"]
     assert cohort[:].fingerprint == cohort.fingerprint != cohort[:2].fingerprint
+
+
+def test_a_regressor_is_told_what_to_put_before_it(cohort):
+    with pytest.raises(NotAMatrix, match=r"^A Cohort is not a matrix.*Baseline, GALE or Trajectory"):
+        Ridge().fit(cohort, [1, 2, 3])
+
+
+@pytest.mark.parametrize("part", ["features", "scores", "covariates", "shapes", "time", "icv", "diagnosis", "subjects"])
+def test_the_fingerprint_follows_an_edit_in_place(simulated, part):
+    cohort = simulated[:40]
+    before, values = cohort.fingerprint, getattr(cohort, part)
+    if isinstance(values, pd.DataFrame):
+        values.iloc[-1, -1] = 0.123
+    else:
+        values[-1] = 0.123
+    assert cohort.fingerprint != before
+
+
+def test_the_fingerprint_tells_names_orders_and_types_apart(cohort):
+    site = pd.DataFrame({"site": [1, 1, 2, 2, 2, 1]})
+    sites = [site.astype(dtype) for dtype in (int, float, object, str, "Int64", "category")]
+    sites += [site.astype(pd.CategoricalDtype(levels, ordered=True)) for levels in ([1, 2], [2, 1])]
+    sites += [site.astype(float).astype(object), site.rename(columns={"site": "centre"})]
+    features = [
+        cohort.features.iloc[:, ::-1],
+        cohort.features.set_axis(["snp", "volume"], axis=1),
+        cohort.features.astype("float32"),
+        cohort.features.astype({"snp": int}),
+    ]
+    cohorts = [cohort, replace(cohort, modalities={"MRI": ("volume", "snp")})]
+    cohorts += [replace(cohort, covariates=table) for table in sites]
+    cohorts += [replace(cohort, features=table) for table in features]
+    cohorts += [replace(cohort, shapes=pd.DataFrame({name: cohort.time})) for name in ("left", "right")]
+    cohorts += [replace(cohort, subjects=np.array(ids, dtype=object)) for ids in ([1, 2, 3], ["1", "2", "3"])]
+    for label in ("0.5", Numbered("0.5"), 0.5):
+        cohorts.append(replace(cohort, diagnosis=np.array([label] * 6, dtype=object)))
+        cohorts.append(replace(cohort, about=replace(cohort.about, stages=(label,))))
+    assert len({each.fingerprint for each in cohorts}) == len(cohorts)
+
+
+def test_the_fingerprint_ignores_how_a_table_lies_in_memory(simulated):
+    cohort = simulated[:40]
+    values, columns = cohort.features.to_numpy(), cohort.features.columns
+    tables = [pd.DataFrame(np.array(values, order=order), columns=columns, copy=False) for order in "CF"]
+    tables.append(pd.concat([cohort.features.iloc[:, :7], cohort.features.iloc[:, 7:]], axis=1))
+    assert {replace(cohort, features=table).fingerprint for table in tables} == {cohort.fingerprint}
+
+
+def test_the_fingerprint_survives_an_export(cohort, simulated):
+    numbered = galenb.Cohort.from_frame(
+        pd.DataFrame({"id": np.int32([1, 2]), "years": 0, "x": [1, 2], "cdr": [0, 0.5], "site": [7, 8], "ill": True}),
+        subject="id",
+        time="years",
+        modalities={"M": ["x"]},
+        diagnosis="cdr",
+        covariates=["site", "ill"],
+        categories=["site"],
+    )
+    for original in (cohort, numbered, simulated[5:20], galenb.load("oasis2")):
+        table, layout = original.export()
+        assert galenb.Cohort.from_frame(table, **layout).fingerprint == original.fingerprint
+
+
+@pytest.mark.slow
+def test_the_fingerprint_is_the_same_in_another_process():
+    study = DATA / "example" / "study.toml"
+    script = "import sys, galenb; print(galenb.read_cohort(sys.argv[1]).fingerprint)"
+    environment = os.environ | {"PYTHONHASHSEED": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script, study], env=environment, text=True)
+    assert printed.strip() == galenb.read_cohort(study).fingerprint
 
 
 def test_the_simulator_has_both_papers_shapes(simulated):
