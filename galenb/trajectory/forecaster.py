@@ -1,10 +1,13 @@
-"""Forecaster: a score at any horizon, with an interval whose width follows the subject and the horizon."""
+"""Forecaster: a score at any horizon, with an interval whose width follows the subject and the horizon.
+
+This module turns a Cohort into the rows and columns of a regression. `kalman` makes the first guess, and `regression`
+corrects it and finds the intervals.
+"""
 
 import inspect
 import traceback
-from itertools import takewhile
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,25 +21,101 @@ from galenb.history import carry, common, common_levels, covariates, moments, qu
 from galenb.trajectory import inputs, kalman, regression
 from galenb.trajectory.summary import Trajectory, standardised
 
-FEWEST = 8  # training subjects with a score after their baseline
-N_FOLDS = 5
-LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)  # visits from a history's end to its target
-FARTHEST = 6  # standard deviations at which an input is capped, so that one wild value cannot carry a forecast
 UNLIMITED = (-np.inf, np.inf)
+N_FOLDS = 5  # of training subjects, left out in turn to calibrate the intervals; the customary number
+FEWEST_SCORED_SUBJECTS = 8  # with a score after baseline: our choice, which leaves six to fit on in every fold
+USUAL_COVERAGE = 0.9
+
+# The visits from a history's end to its target. They thin out, so that a long history does not give a pair for every
+# two of its visits.
+LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256])
+
+# These three were chosen by trial. Larger columns need smaller coefficients, so a weight eases a block's penalty.
+FARTHEST = 6  # standard deviations at which an input is capped, so that one wild value cannot carry a forecast
+CLOCK_WEIGHT = 2  # of the columns that give the horizon and the years followed
+RATE_WEIGHT = 0.5  # of a block times the horizon, beside the block itself
+
+TINY = 1e-12  # keeps a divisor above 0
+
+
+class Pairs(NamedTuple):
+    """The examples that the Forecaster learns from. Each is a history, and a later scored visit of that subject."""
+
+    origin: np.ndarray  # the row at which the history ends
+    target: np.ndarray  # the row of the later visit
+    weight: np.ndarray
+
+
+class Known(NamedTuple):
+    """What some forecasts start from. The blocks have a row for each visit, and the rest one for each forecast."""
+
+    blocks: list[np.ndarray]  # groups of inputs, such as the covariates or one modality's slopes
+    origin: np.ndarray  # the visit from which the forecast starts
+    followed: np.ndarray  # years from baseline to that visit
+    horizon: np.ndarray  # years from that visit to the target
+    guess: np.ndarray  # the Kalman filter's forecast, in standard units
+    deviation: np.ndarray  # and its standard deviation
 
 
 class Forecaster(BaseEstimator):
-    """Forecast `score` from each subject's history, be it one visit or many. There is nothing to tune.
+    """Forecast a score from each subject's history, be it one visit or many. There is nothing to tune.
 
-    A Kalman filter extends the score's own history. A ridge regression, trained on the (history, later visit) pairs
-    of each subject, corrects that from the markers' levels and slopes, the covariates, the other scores and the
-    stage. A second regression serves subjects who have never had this score. Errors on subjects left out in turn
-    calibrate the intervals.
-
-    `use_scores=False` forecasts from markers and covariates alone. `limits` is the score's lowest and highest value:
-    by default the cohort's declared or well-known range, and no limit if it has none.
+    A Kalman filter extends the score's own history, as a first guess. A ridge regression corrects that guess from the
+    markers' levels and slopes, the covariates, the other scores and the stage. It learns by cutting each training
+    subject's history short, at many places, and forecasting their later visits. Its errors on subjects left out in
+    turn calibrate the intervals. A second regression serves subjects who have never had this score.
 
     scikit-learn's cross-validation cannot score forecasts, so it is refused. `galenb.compare` does that job.
+
+    Parameters
+    ----------
+    score : str, default="MMSE"
+        The score to forecast.
+    use_scores : bool, default=True
+        Whether past scores, of every kind, and past stages are inputs. False leaves the markers and covariates.
+    limits : tuple of (float, float) or None, default=None
+        The score's lowest and highest value. None takes the cohort's declared or well-known range, and no limit if it
+        has none. `(-inf, inf)` lifts them.
+
+    Attributes
+    ----------
+    limits_ : ndarray of shape (2,)
+        The limits in use. Forecasts and intervals stay inside them.
+    trajectory_ : Trajectory
+        Gives the markers' levels and slopes.
+    categories_ : dict of str to list of str or None
+        The covariates that are read: each one's categories, or None if it is a number.
+    scores_ : list of str
+        `score`, and then the other scores that are read.
+    stages_ : list
+        The stages from healthy to worst. It is empty if the diagnosis is not read.
+    mean_, scale_ : ndarray of shape (n_assessments,)
+        The training mean and deviation of each of `scores_`, and then of the place in `stages_`, if that is read.
+    dynamics_ : ndarray of shape (7, n_assessments)
+        The Kalman filter's parameters for each of those.
+    usual_horizon_ : float
+        The mean years from a history to its target, in training.
+    models_ : list of dict
+        The regression without the score's own history and, if `use_scores`, the one with it.
+    sizes_ : ndarray of shape (2, n_quantities)
+        The order of magnitude of each covariate and score that is read, by which other units are refused.
+
+    See Also
+    --------
+    Trajectory : The levels and slopes alone, for a model of your own.
+    compare : Tests forecasts on subjects left out, beside other methods.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> cohort = galenb.load("oasis2")
+    >>> forecaster = galenb.Forecaster(score="MMSE").fit(cohort[:120])
+    >>> forecast = forecaster.predict(cohort[120:], horizon=2.0)
+    >>> forecast.shape
+    (30,)
+    >>> low, high = forecaster.predict_interval(cohort[120:], horizon=2.0).T
+    >>> bool(((low <= forecast) & (forecast <= high) & (high <= 30)).all())
+    True
     """
 
     def __init__(self, score: str = "MMSE", use_scores: bool = True, limits: tuple[float, float] | None = None) -> None:
@@ -45,7 +124,25 @@ class Forecaster(BaseEstimator):
         self.limits = limits
 
     def fit(self, cohort: Cohort, y: object = None) -> "Forecaster":
-        """Learn from every visit of the cohort. There is no `y`: the targets are the cohort's own later scores."""
+        """Learn from every visit of the cohort.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects' whole histories.
+        y : None
+            Must be None: the targets are the cohort's own later scores.
+
+        Returns
+        -------
+        self : Forecaster
+            The fitted forecaster.
+
+        Raises
+        ------
+        NotApplicable
+            If the cohort lacks the score, the score never varies, or fewer than 8 subjects have it after baseline.
+        """
         if y is not None or _in_cross_validation():
             raise ValueError(
                 "A Forecaster takes whole histories and no y, and scikit-learn's cross-validation cannot score it, "
@@ -53,133 +150,280 @@ class Forecaster(BaseEstimator):
             )
         values = require_cohort(cohort).score(self.score)
         origin, target, weight = pairs(cohort, ~np.isnan(values))
-        subjects, rank = np.unique(cohort.owner[origin], return_inverse=True)
-        if len(subjects) < FEWEST:
+        subjects, subject_of_pair = np.unique(cohort.owner[origin], return_inverse=True)
+        if len(subjects) < FEWEST_SCORED_SUBJECTS:
             raise NotApplicable(
-                f"Forecasting needs {FEWEST} subjects with a {self.score} score after baseline, not {len(subjects)}."
+                f"Forecasting needs {FEWEST_SCORED_SUBJECTS} subjects with a {self.score} score after baseline, "
+                f"not {len(subjects)}."
             )
-        seen = np.nanmin(values), np.nanmax(values)
-        if seen[0] == seen[1]:
-            raise NotApplicable(f"Every {self.score} score is the same, so there is nothing to forecast.")
-        declared = cohort.about.ranges.get(self.score, UNLIMITED)
-        limits = np.array(declared if self.limits is None else self.limits, float)
-        if limits.shape != (2,) or not (limits[0] <= seen[0] and seen[1] <= limits[1]):
-            raise ValueError(f"{self.score} runs from {seen[0]:g} to {seen[1]:g}, beyond its limits {limits.tolist()}.")
-        self.limits_ = limits
-        self.trajectory_ = Trajectory().fit(cohort)
-        self.categories_ = common_levels(cohort)
-        others = common(cohort.scores.drop(columns=self.score), cohort) if self.use_scores else []
-        self.scores_ = [self.score, *others]
-        self.sizes_ = units.sizes(self._sized(cohort)[1])
-        self.stages_ = inputs.stages(cohort) if self.use_scores else []
-        assessed = inputs.assessments(cohort, self.scores_, self.stages_)
-        self.mean_, self.scale_ = moments(assessed)
-        self.dynamics_ = kalman.estimate((assessed - self.mean_) / self.scale_, cohort.time)
+        self.limits_ = self._checked_limits(cohort, values)
+        self._learn_inputs(cohort)
+
         horizon = cohort.time[target] - cohort.time[origin]
         self.usual_horizon_ = float(np.average(horizon, weights=weight))
-
-        z, fold = (values[target] - self.mean_[0]) / self.scale_[0], rank % N_FOLDS
+        z = (values[target] - self.mean_[0]) / self.scale_[0]  # the targets, in standard units
+        fold = subject_of_pair % N_FOLDS  # all of a subject's pairs are in one fold
         markers, wide = self._markers(cohort)
-        self.models_: list[dict[str, Any]] = []  # without the score's own history, then with it
-        for own in range(1 + bool(self.use_scores)):
-            blocks, guess, deviation = self._assessed(cohort, origin, horizon, own)
-            screens = [_screen(Z, origin, z - guess, weight) for Z in wide]
-            screened = np.empty((len(origin), len(wide)))
-            for out in fold == np.arange(N_FOLDS)[:, None]:  # a row's own target has no part in its screened inputs
-                for k, Z in enumerate(wide):
-                    screened[out, k] = (Z @ _screen(Z, origin[~out], (z - guess)[~out], weight[~out]))[origin[out]]
-            model = {"screens": screens, "moments": [_moments(block) for block in markers + blocks]}
-            design = self._design(model, cohort, origin, horizon, markers + blocks, screened, guess, deviation)
-            self.models_.append(model | regression.fit(design, z, weight, fold, self._bounds()))
+
+        self.models_: list[dict[str, Any]] = []
+        for own_history in self._cases():
+            known = self._known(cohort, markers, origin, horizon, own_history)
+            missed = z - known.guess
+            model: dict[str, Any] = {
+                "screens": [_screen(Z, origin, missed, weight) for Z in wide],
+                "moments": [_limited_moments(block) for block in known.blocks],
+            }
+            screened = _screened_out_of_fold(wide, origin, missed, weight, fold)
+            design = self._design(known, model["moments"], screened)
+            model |= regression.fit(design, z, weight, fold, self._standard_limits())
+            self.models_.append(model)
         return self
 
     def predict(self, history: Cohort, horizon: Any = 1.0) -> np.ndarray:
-        """The score `horizon` years after each subject's last visit: (n,). Give one horizon, or one per subject."""
-        return self._forecast(history, horizon, 0.9)[:, 0]
+        """Forecast the score `horizon` years after each subject's last visit.
 
-    def predict_interval(self, history: Cohort, horizon: Any = 1.0, coverage: float = 0.9) -> np.ndarray:
-        """The lower and upper limit that should hold the measured score with probability `coverage`: (n, 2)."""
+        Parameters
+        ----------
+        history : Cohort
+            Subjects with the columns of training, which are matched by name. One visit is enough, with any gaps.
+        horizon : float or array-like of shape (n_subjects,), default=1.0
+            Years after the last visit, 0 or more: one number for everyone, or one for each subject.
+
+        Returns
+        -------
+        forecast : ndarray of shape (n_subjects,)
+            Entry i belongs to `history.subjects[i]`.
+        """
+        return self._forecast(history, horizon, USUAL_COVERAGE)[:, 0]
+
+    def predict_interval(self, history: Cohort, horizon: Any = 1.0, coverage: float = USUAL_COVERAGE) -> np.ndarray:
+        """Give an interval for the score that will be measured `horizon` years after each subject's last visit.
+
+        Parameters
+        ----------
+        history : Cohort
+            As for `predict`.
+        horizon : float or array-like of shape (n_subjects,), default=1.0
+            As for `predict`.
+        coverage : float, default=0.9
+            The share of measured scores that such intervals should hold, between 0 and 1.
+
+        Returns
+        -------
+        interval : ndarray of shape (n_subjects, 2)
+            The lower and the upper limit. The forecast lies between them, though not always in the middle.
+        """
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
         return self._forecast(history, horizon, coverage)[:, 1:]
 
     def _forecast(self, history: Cohort, horizon: Any, coverage: float) -> np.ndarray:
+        """(subjects, 3): the forecast, its lower limit and its upper limit, in the score's own units."""
         check_is_fitted(self, "models_")
-        rows, years = require_cohort(history).last, np.asarray(horizon, dtype=float)
-        require_row_order(horizon, pd.Index(history.subjects), "horizon")
-        if years.shape not in ((), rows.shape):
-            raise ValueError(f"Give one horizon, or one for each of the {len(rows)} subjects, not {years.shape}.")
-        if not (np.isfinite(years) & (years >= 0)).all():
-            raise ValueError("A horizon is the years after the last visit: it must be finite, and 0 or more.")
-        years = np.broadcast_to(years, rows.shape)
+        years = _checked_horizon(horizon, require_cohort(history))
         markers, wide = self._markers(history)
         names, sized = self._sized(history)
         units.require_same(self.sizes_, sized, names, units.trusted(history.about))
-        result = np.empty((len(rows), 3))
-        for own, model in enumerate(self.models_):
-            blocks, guess, deviation = self._assessed(history, rows, years, own)
-            screened = np.array([Z[rows] @ screen for Z, screen in zip(wide, model["screens"], strict=True)])
-            screened = screened.reshape(len(wide), len(rows)).T
-            design = self._design(model, history, rows, years, markers + blocks, screened, guess, deviation)
-            served = history.last_where(~np.isnan(history.score(self.score))) >= 0 if own else slice(None)
-            result[served] = regression.predict(model, design, self._bounds(), coverage)[served]
-        return (result * self.scale_[0] + self.mean_[0]).clip(*self.limits_)
+
+        origin = history.last
+        result = np.empty((len(history), 3))
+        for own_history, model in zip(self._cases(), self.models_, strict=True):
+            known = self._known(history, markers, origin, years, own_history)
+            screened = np.empty((len(history), len(wide)))
+            for k, Z in enumerate(wide):
+                screened[:, k] = Z[origin] @ model["screens"][k]
+            design = self._design(known, model["moments"], screened)
+            forecast = regression.predict(model, design, self._standard_limits(), coverage)
+
+            # The first regression serves everyone. The second takes over those who have ever had the score.
+            served = np.ones(len(history), bool)
+            if own_history:
+                served = history.last_where(~np.isnan(history.score(self.score))) >= 0
+            result[served] = forecast[served]
+
+        lowest, highest = self.limits_
+        return (result * self.scale_[0] + self.mean_[0]).clip(lowest, highest)
+
+    def _cases(self) -> list[bool]:
+        """For each regression in `models_`, whether it reads the score's own history."""
+        return [False, True] if self.use_scores else [False]
+
+    def _checked_limits(self, cohort: Cohort, values: np.ndarray) -> np.ndarray:
+        """The score's lowest and highest value. The training `values` must lie between them, and must vary."""
+        lowest, highest = np.nanmin(values), np.nanmax(values)
+        if lowest == highest:
+            raise NotApplicable(f"Every {self.score} score is the same, so there is nothing to forecast.")
+        declared = cohort.about.ranges.get(self.score, UNLIMITED)
+        limits = np.array(declared if self.limits is None else self.limits, float)
+        if limits.shape != (2,) or not (limits[0] <= lowest and highest <= limits[1]):
+            raise ValueError(f"{self.score} runs from {lowest:g} to {highest:g}, beyond its limits {limits.tolist()}.")
+        return limits
+
+    def _standard_limits(self) -> np.ndarray:
+        return (self.limits_ - self.mean_[0]) / self.scale_[0]
+
+    def _learn_inputs(self, cohort: Cohort) -> None:
+        """Choose what to read, and learn how the markers, the scores and the stage move with time."""
+        self.trajectory_ = Trajectory().fit(cohort)
+        self.categories_ = common_levels(cohort)
+        self.scores_ = [self.score]  # always first, so column 0 of the assessments is the score to forecast
+        self.stages_: list[Any] = []
+        if self.use_scores:
+            self.scores_ += common(cohort.scores.drop(columns=self.score), cohort)
+            self.stages_ = inputs.stages(cohort)
+        _, sized = self._sized(cohort)
+        self.sizes_ = units.sizes(sized)
+
+        assessed = inputs.assessments(cohort, self.scores_, self.stages_)
+        self.mean_, self.scale_ = moments(assessed)
+        self.dynamics_ = kalman.estimate((assessed - self.mean_) / self.scale_, cohort.time)
 
     def _sized(self, cohort: Cohort) -> tuple[list[str], np.ndarray]:
         """The covariates and scores that are read, and each subject's values, by which to tell their units."""
-        numbers, scores = quantities(self.categories_), self.scores_ if self.use_scores else []
+        numbers = quantities(self.categories_)
+        scores = self.scores_ if self.use_scores else []
         values = np.hstack([require_columns(cohort.covariates, numbers), require_columns(cohort.scores, scores)])
-        return [*numbers, *scores], cohort.earliest(values).to_numpy(float)
-
-    def _bounds(self) -> np.ndarray:
-        return (self.limits_ - self.mean_[0]) / self.scale_[0]
+        return numbers + scores, cohort.earliest(values).to_numpy(float)
 
     def _markers(self, cohort: Cohort) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """At each visit: the blocks of covariates, levels and slopes; and the latest values of each wide modality."""
-        blocks = [part for (_, kind), part in self.trajectory_.at_visits(cohort).items() if kind != "uncertainty"]
-        wide = [standardised(cohort, learned) for learned in self.trajectory_.modalities_ if learned["wide"]]
-        latest = [np.nan_to_num(carry(Z, cohort)) for Z in wide]
-        return [covariates(cohort, self.categories_).to_numpy(), *blocks], latest
+        summaries = self.trajectory_.at_visits(cohort)
+        blocks = [covariates(cohort, self.categories_).to_numpy()]
+        blocks += [block for (_, kind), block in summaries.items() if kind != "uncertainty"]
+        wide = []
+        for learned in self.trajectory_.modalities_:
+            if learned["wide"]:
+                latest = carry(standardised(cohort, learned), cohort)
+                wide.append(np.nan_to_num(latest))
+        return blocks, wide
 
-    def _assessed(
-        self, cohort: Cohort, rows: np.ndarray, horizon: np.ndarray, own: int
-    ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        """The blocks from past scores and stages at each visit, and the filter's forecast with its deviation."""
-        Z = np.full((len(cohort.time), len(self.mean_)), np.nan)
+    def _known(
+        self, cohort: Cohort, markers: list[np.ndarray], origin: np.ndarray, horizon: np.ndarray, own_history: bool
+    ) -> Known:
+        """Follow the past scores and stages, for the first guess and for more blocks beside the `markers`.
+
+        What must not be read is turned into gaps. The filter then gives what is usual in the cohort.
+        """
         if self.use_scores:
             Z = (inputs.assessments(cohort, self.scores_, self.stages_) - self.mean_) / self.scale_
-        if not own:
+        else:
+            Z = np.full((len(cohort.time), len(self.mean_)), np.nan)
+        if not own_history:
             Z[:, 0] = np.nan
         states = kalman.follow(Z, cohort.time, self.dynamics_)
-        guess, variance = kalman.ahead(states, rows, horizon, self.dynamics_)
-        blocks = [states.level[:, 1:], states.slope[:, 1:]]
-        if own:
-            blocks += [states.level[:, :1], np.column_stack([states.slope[:, 0], carry(Z[:, :1], cohort)])]
-        return blocks, guess[:, 0], np.sqrt(variance[:, 0])
+        guess, variance = kalman.ahead(states, origin, horizon, self.dynamics_)
 
-    def _design(
-        self,
-        model: dict[str, Any],
-        cohort: Cohort,
-        rows: np.ndarray,
-        horizon: np.ndarray,
-        blocks: list[np.ndarray],
-        screened: np.ndarray,
-        guess: np.ndarray,
-        deviation: np.ndarray,
-    ) -> regression.Design:
-        """Each block enters twice: as it is, and times the horizon, where it acts on the rate of change."""
-        reach = 2 * np.log((1 + horizon / self.usual_horizon_) / 2)
-        followed = np.log1p(cohort.time[rows] / self.usual_horizon_)
-        parts = [
-            np.nan_to_num((block[rows] - mean) / scale).clip(-FARTHEST, FARTHEST)
-            for block, (mean, scale) in zip(blocks, model["moments"], strict=True)
-        ]
-        parts = [part for part in [*parts, screened] if part.shape[1]]
-        clock = 2 * np.column_stack([reach, followed, followed == 0])
-        parts = [np.ones((len(rows), 1)), clock, *parts, *(part * reach[:, None] / 2 for part in parts)]
-        block = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        return regression.Design(np.hstack(parts), block, guess, deviation, reach)
+        blocks = list(markers)
+        blocks.append(states.level[:, 1:])  # the other scores and the stage
+        blocks.append(states.slope[:, 1:])
+        if own_history:
+            latest_score = carry(Z[:, :1], cohort)
+            blocks.append(states.level[:, :1])
+            blocks.append(np.column_stack([states.slope[:, 0], latest_score]))
+        return Known(blocks, origin, cohort.time[origin], horizon, guess[:, 0], np.sqrt(variance[:, 0]))
+
+    def _design(self, known: Known, block_moments: list[list[np.ndarray]], screened: np.ndarray) -> regression.Design:
+        """The regression's columns, in blocks: a constant, the clock, the inputs, and the inputs times the horizon.
+
+        An input can act in two ways. A small hippocampus may mean a lower score at any horizon, or a faster decline.
+        The block as it is gives the first, and the block times the horizon gives the second.
+        """
+        # The horizon enters as its `reach`. That is 0 at the usual horizon, and near there it is horizon / usual - 1.
+        # Far beyond, it grows as a logarithm, so that a long horizon does not multiply the correction without bound.
+        reach = 2 * np.log((1 + known.horizon / self.usual_horizon_) / 2)
+        followed = np.log1p(known.followed / self.usual_horizon_)
+        at_baseline = followed == 0
+        clock = CLOCK_WEIGHT * np.column_stack([reach, followed, at_baseline])
+
+        plain = []
+        for block, (mean, scale) in zip(known.blocks, block_moments, strict=True):
+            standard = (block[known.origin] - mean) / scale
+            plain.append(np.nan_to_num(standard).clip(-FARTHEST, FARTHEST))
+        plain.append(screened)
+        plain = [part for part in plain if part.shape[1] > 0]
+        rates = [RATE_WEIGHT * part * reach[:, None] for part in plain]
+
+        constant = np.ones((len(reach), 1))
+        parts = [constant, clock, *plain, *rates]
+        block_of_column = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        return regression.Design(np.hstack(parts), block_of_column, known.guess, known.deviation, reach)
+
+
+def pairs(cohort: Cohort, scored: np.ndarray) -> Pairs:
+    """Pair each `scored` visit with histories that end before it.
+
+    A subject with visits 0, 1 and 2 gives three pairs: 0 → 1, 1 → 2 and 0 → 2. A real forecast starts from all that is
+    known, so later targets and nearer histories weigh more. Target number k weighs k, and shares that among its
+    histories by 1 / lag. The weights are then scaled so that every subject weighs 1: here 1/3, 4/9 and 2/9.
+    """
+    targets = np.flatnonzero(scored)
+    n_earlier = targets - cohort.first[cohort.owner[targets]]  # the subject's visits before each target
+    which_target, which_lag = np.nonzero(n_earlier[:, None] >= LAGS)
+    target = targets[which_target]
+    lag = LAGS[which_lag]
+
+    total_of_target = np.bincount(which_target, 1 / lag)
+    weight = n_earlier[which_target] / lag / total_of_target[which_target]
+    owner = cohort.owner[target]
+    total_of_subject = np.bincount(owner, weight)
+    return Pairs(origin=target - lag, target=target, weight=weight / total_of_subject[owner])
+
+
+def _screen(Z: np.ndarray, origin: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weights that sum a wide modality into one input: the features that correlate with y beyond chance.
+
+    Three telling features among a thousand hardly show in the principal components, so we also look for them directly.
+    Z has a row for each visit. `origin`, y and `weight` have an entry for each pair.
+    """
+    n_subjects = weight.sum()
+    share = weight / n_subjects
+    y = y - share @ y
+    y_at_visits = np.bincount(origin, share * y, minlength=len(Z))  # this saves copying a row of Z for every pair
+    correlation = y_at_visits @ Z / np.sqrt(share @ y**2 + TINY)
+
+    # Among d useless features, the largest n × correlation² is about 2 log d. A feature below that gets no weight, and
+    # one far above it keeps nearly all of its correlation.
+    by_chance = 2 * np.log(Z.shape[1])
+    strength = n_subjects * correlation**2 + TINY
+    screen = correlation * np.maximum(0, 1 - by_chance / strength)
+
+    size = np.sqrt(share @ (Z @ screen)[origin] ** 2)
+    return screen / max(size, TINY)  # so that the sum has a root mean square of 1, like the other inputs
+
+
+def _screened_out_of_fold(
+    wide: list[np.ndarray], origin: np.ndarray, y: np.ndarray, weight: np.ndarray, fold: np.ndarray
+) -> np.ndarray:
+    """(pairs, wide modalities): each pair's screened inputs, with weights that were found without its subject.
+
+    Weights that had seen a pair's own target would look better than they are, and the regression would overrate them.
+    """
+    screened = np.empty((len(origin), len(wide)))
+    for number in range(N_FOLDS):
+        test = fold == number
+        train = ~test
+        for k, Z in enumerate(wide):
+            screen = _screen(Z, origin[train], y[train], weight[train])
+            screened[test, k] = (Z @ screen)[origin[test]]
+    return screened
+
+
+def _limited_moments(block: np.ndarray) -> list[np.ndarray]:
+    """The mean and deviation of a block's columns, which one wild value does not set."""
+    lowest, highest = extremes.limits(block)
+    return list(moments(block.clip(lowest, highest)))
+
+
+def _checked_horizon(horizon: Any, history: Cohort) -> np.ndarray:
+    """`horizon` as years, one for each subject."""
+    n = len(history)
+    years = np.asarray(horizon, dtype=float)
+    require_row_order(horizon, pd.Index(history.subjects), "horizon")
+    if years.shape not in ((), (n,)):
+        raise ValueError(f"Give one horizon, or one for each of the {n} subjects, not {years.shape}.")
+    if not (np.isfinite(years) & (years >= 0)).all():
+        raise ValueError("A horizon is the years after the last visit: it must be finite, and 0 or more.")
+    return np.broadcast_to(years, (n,))
 
 
 def _in_cross_validation() -> bool:
@@ -188,33 +432,10 @@ def _in_cross_validation() -> bool:
     It would go on to call `score`, which is a name here. It turns that error into NaN, and a search then picks a winner
     among the NaNs. Only an error in `fit` stops it.
     """
-    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    nearest = takewhile(lambda module: module == __name__ or module.startswith("sklearn."), callers)
-    return any(module.startswith("sklearn.model_selection") for module in nearest)
-
-
-def _moments(block: np.ndarray) -> list[np.ndarray]:
-    """The mean and deviation of a block's columns, which one wild value does not set."""
-    return list(moments(block.clip(*extremes.limits(block))))
-
-
-def pairs(cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows at which a history ends, the later scored rows that it forecasts, and each such pair's weight.
-
-    Every subject weighs 1. Later targets and nearer histories weigh more, as a forecast starts from all that is known.
-    """
-    targets = np.flatnonzero(scored)
-    which, lag = np.nonzero(targets[:, None] - LAGS >= cohort.first[cohort.owner[targets], None])
-    target, lag = targets[which], np.array(LAGS)[lag]
-    owner = cohort.owner[target]
-    weight = (target - cohort.first[owner]) / lag / np.bincount(which, 1 / lag)[which]
-    return target - lag, target, weight / np.bincount(owner, weight)[owner]
-
-
-def _screen(Z: np.ndarray, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weights on the features that correlate with y beyond chance, which principal components can miss."""
-    share = weight / weight.sum()
-    y = y - share @ y
-    r = np.bincount(rows, share * y, len(Z)) @ Z / np.sqrt(share @ y**2 + 1e-12)
-    r *= np.maximum(0, 1 - 2 * np.log(Z.shape[1]) / (weight.sum() * r**2 + 1e-12))
-    return r / max(np.sqrt(share @ (Z @ r)[rows] ** 2), 1e-12)
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("sklearn.model_selection"):
+            return True
+        if module != __name__ and not module.startswith("sklearn."):
+            return False  # someone's own code is calling, and it may well know how to score a forecast
+    return False

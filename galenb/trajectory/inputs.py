@@ -13,7 +13,8 @@ from galenb.intake.stages import places
 
 def stages(cohort: Cohort) -> list[Any]:
     """The diagnoses in clinical order; none where the order is unknown, or too few subjects have a diagnosis."""
-    return list(cohort.about.stages) if common(pd.DataFrame(cohort.diagnosis), cohort) else []
+    enough_diagnosed = bool(common(pd.DataFrame(cohort.diagnosis), cohort))
+    return list(cohort.about.stages) if enough_diagnosed else []
 
 
 def assessments(cohort: Cohort, scores: list[str], order: list[Any]) -> np.ndarray:
@@ -22,6 +23,7 @@ def assessments(cohort: Cohort, scores: list[str], order: list[Any]) -> np.ndarr
     if not order:
         return values
     place = places(cohort.diagnosis, order)
-    if len(stray := cohort.diagnosis[pd.notna(cohort.diagnosis) & np.isnan(place)]):
+    stray = cohort.diagnosis[pd.notna(cohort.diagnosis) & np.isnan(place)]
+    if len(stray):
         warnings.warn(f"The model knows the stages {order}, so it reads {stray[0]!r} as unknown.", stacklevel=2)
     return np.column_stack([values, place])
