@@ -11,28 +11,86 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, check_random_state
 
 from galenb import units
+from galenb.history import moments
 from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
 from galenb.privacy import rare_columns
 
-CLIP = 3.0  # standard deviations
-WAVES = 100
-FEWEST_IN_STAGE = 5  # training subjects, for a stage to be named
+# The settings from here to IMAGINARY_SUBJECTS were chosen by trial. None is tuned to a user's cohort.
+CLIP = 3.0  # standard deviations at which a feature is capped
+WINSORISING_ROUNDS = 3  # of pulling wild values in to that cap, before the final mean and deviation
+WAVES = 100  # random directions, each of which gives a cosine and a sine
+FREQUENCY = 0.8  # of a typical wave, in radians for each standard deviation: low, so that the fit bends gently
+SEVERITY_WEIGHT = 0.5  # in a subject's place, beside a weight of 1 for their stage
+PENALTIES = np.logspace(-2.5, 2.5, 21)  # the ridge penalties to try, as multiples of a row's mean squared length
+CALIBRATION_C = 3  # scikit-learn's C, the inverse of the penalty, in the logistic models
+BLENDING_STEPS = 100
+IMAGINARY_SUBJECTS = 2  # added to each regression's share, so that none drops out of the blend by luck
+
+FEWEST_IN_STAGE = 5  # training subjects, for a stage to be named: our choice, as a round small number
+CALIBRATION_TOL = 1e-6  # tight enough that the probabilities do not depend on where the solver stopped
+NULL_DIRECTION = 1e-10  # an eigenvalue below this share of the largest is round-off
 
 
 class Stager(ClassifierMixin, BaseEstimator):
-    """A blend of four ridge regressions, each turned into probabilities on its own leave-one-out predictions.
+    """Classify subjects into ordered stages, with calibrated probabilities. It needs no tuning, scaling or imputing.
 
-    Two predict a subject's place along `stages`, the clinical order, and two predict each stage apart. One of each
-    is linear, and one works on random Fourier features (Rahimi and Recht, 2007), which can bend. Without `stages`
-    the order is the usual one of numbers and of names such as NC, MCI and AD, or else that of the sorted labels.
+    Stages have an order, and a regression on each subject's place along it can learn from few subjects. But a stage may
+    also have a mark of its own, which only a regression for each stage can find. Either may be linear, or may need to
+    bend. So the Stager fits all four kinds of ridge regression, with random Fourier features (Rahimi and Recht, 2007)
+    for those that bend.
 
-    X may have any scale and may hold NaN. New rows must have the same scale: a batch in which a column is absurdly far
-    from training is refused, unless `trust` names that column.
+    A regression's output is no probability, and it looks better on its training rows than it is. So a logistic model
+    turns it into probabilities, and learns to do so from predictions that left each row out. The four sets of
+    probabilities are then averaged, with more weight for those that explain the labels better.
 
-    `predict_proba` is calibrated to the training cohort's mix of stages, `priors_`. `predict` divides by those
-    priors first, which maximises the expected balanced accuracy, so it need not name the likeliest stage. It
-    never names a stage that was too rare to learn; `learned_` says which of `classes_` it can name.
+    Parameters
+    ----------
+    stages : sequence or None, default=None
+        The labels from healthy to worst. None takes the usual order of numbers and of names such as NC, MCI and AD, or
+        else that of the sorted labels.
+    random_state : int or None, default=0
+        The seed of the Fourier features.
+    trust : sequence of str, default=()
+        Columns that need no check of their units. A batch in which any other column is absurdly far from its size in
+        training is refused.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted as scikit-learn sorts them. That need not be the clinical order.
+    priors_ : ndarray of shape (n_classes,)
+        Each class's share of the training rows.
+    learned_ : ndarray of bool of shape (n_classes,)
+        Which classes `predict` can name. It is False for one that was too rare to learn.
+    centre_, scale_ : ndarray of shape (n_features,)
+        Each feature's mean and deviation, once wild values are pulled in. One that never varies has an infinite scale.
+    frequencies_ : ndarray of shape (n_features, 100)
+        The random directions of the Fourier features.
+    coef_ : ndarray of shape (n_features + 200, 4, n_classes)
+        For each of the four models, the weights of the standardised and the Fourier features in each class's logit.
+    intercept_ : ndarray of shape (4, n_classes)
+        The constants in those logits.
+    weights_ : ndarray of shape (4,)
+        The models' shares: linear on the place, linear on each stage, Fourier on the place, and Fourier on each stage.
+    sizes_ : ndarray of shape (2, n_features)
+        Each feature's order of magnitude, by which other units are refused.
+    n_features_in_, n_subjects_ : int
+        The numbers of columns and of rows in training.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if X was a DataFrame. A new table's columns are matched to them.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.metric.features import staging_features
+    >>> cohort = galenb.load("oasis2")
+    >>> X, y = staging_features(cohort), cohort.diagnosis[cohort.last]
+    >>> stager = galenb.Stager(stages=cohort.about.stages).fit(X[:120], y[:120])
+    >>> stager.classes_.tolist()
+    ['CDR 0', 'CDR 0.5', 'CDR 1+']
+    >>> stager.predict_proba(X[120:]).shape
+    (30, 3)
     """
 
     def __init__(
@@ -43,86 +101,161 @@ class Stager(ClassifierMixin, BaseEstimator):
         self.trust = trust
 
     def fit(self, X: Any, y: Any, severity: Any = None) -> "Stager":
-        """`severity`, a score such as MMSE with NaN where unknown, refines each training subject's place."""
-        given = X, y
-        X, labels = training_rows(self, X, y, ensure_all_finite="allow-nan")
+        """Fit the four regressions, calibrate each, and blend them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_subjects, n_features)
+            One row for each subject, in any units, with NaN at gaps.
+        y : array-like of shape (n_subjects,)
+            Each subject's stage, with no gaps.
+        severity : array-like of shape (n_subjects,) or None, default=None
+            A score such as MMSE, with NaN where it is unknown. It may rise or fall with the disease. It refines each
+            training subject's place within their stage, and is not needed to predict.
+
+        Returns
+        -------
+        self : Stager
+            The fitted classifier.
+        """
+        rows, labels = training_rows(self, X, y, ensure_all_finite="allow-nan")
         if len(self.classes_) < 2:
             raise ValueError(f"Staging needs more than one class, and y holds only {self.classes_.tolist()}.")
-        place = self._place(labels, None if severity is None else checked_severity(severity, *given))
-        X, (n, d) = np.where(rare_columns(X), np.nan, X), X.shape
-        self.learned_ = self._common_enough(np.bincount(labels))
-        self.priors_ = np.bincount(labels) / n
-        members = np.eye(len(self.classes_))[labels] - self.priors_
-        self.centre_, self.scale_ = _winsorised_moments(X)
-        self.sizes_ = np.where(np.isfinite(self.scale_), units.sizes(X), np.nan)  # a constant column is never read
-        relevance = (self._standard(X).T @ members / n) ** 2 @ (1 / self.priors_)  # each feature's η²
-        relevance = (relevance - (len(self.classes_) - 1 + np.log(d)) / n).clip(0) + 1 / n  # less what luck gives
-        self.frequencies_ = check_random_state(self.random_state).normal(size=(d, WAVES))
-        self.frequencies_ *= 0.8 * np.sqrt(relevance / relevance.sum())[:, None]
+        if severity is not None:
+            severity = checked_severity(severity, X, y)
+        place = self._place(labels, severity)
+        counts = np.bincount(labels)
+        self.learned_ = self._common_enough(counts)
+        self.priors_ = counts / len(labels)
+        members = np.eye(len(self.classes_))[labels] - self.priors_  # a centred indicator for each stage
 
-        basis = self._basis(X)
-        mean = basis.mean(axis=0)
-        self.coef_ = np.zeros((basis.shape[1], 4, len(self.classes_)))
-        intercepts: list[np.ndarray] = []
-        likelihoods = []
-        for part in (slice(d), slice(d, None)):
-            for coef, held_out in _ridges(basis[:, part] - mean[part], [place, members]):
-                spread = np.sqrt(held_out.var(axis=0).sum() + 1 / n)
-                link = LogisticRegression(C=3, solver="newton-cholesky", tol=1e-6).fit(held_out / spread, labels)
-                first = (len(self.classes_) - len(link.coef_), 0)  # with two classes, the first one's logit is 0
-                self.coef_[part, len(intercepts)] = coef @ np.pad(link.coef_.T, ((0, 0), first)) / spread
-                intercepts.append(np.pad(link.intercept_, first))
-                likelihoods.append(link.predict_proba(held_out / spread)[np.arange(n), labels])
-        self.intercept_ = np.array(intercepts) - np.tensordot(mean, self.coef_, 1)
-        self.weights_ = _blend(np.column_stack(likelihoods))
+        rows = np.where(rare_columns(rows), np.nan, rows)
+        self.centre_, self.scale_ = _winsorised_moments(rows)
+        self.sizes_ = np.where(np.isfinite(self.scale_), units.sizes(rows), np.nan)  # a constant column is never read
+        self.frequencies_ = self._draw_frequencies(self._standard(rows), members)
+        self._fit_models(self._basis(rows), labels, targets=[place, members])
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(n, classes), in the sorted order of `classes_`."""
+        """Give each stage's probability, calibrated to the training cohort's mix of stages, `priors_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_subjects, n_features)
+            Rows in the units of training, with NaN at gaps. A DataFrame's columns are matched by name.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_subjects, n_classes)
+            The columns follow `classes_`, and each row sums to 1.
+        """
         X = new_rows(self, X, ensure_all_finite="allow-nan")
         names = getattr(self, "feature_names_in_", [f"column {j}" for j in range(X.shape[1])])
-        units.require_same(self.sizes_, X, names, [self.trust] if isinstance(self.trust, str) else self.trust)
-        basis = self._basis(X)
-        return self.weights_ @ softmax(np.tensordot(basis, self.coef_, 1) + self.intercept_, axis=2)
+        trusted = [self.trust] if isinstance(self.trust, str) else self.trust
+        units.require_same(self.sizes_, X, names, trusted)
+        logits = np.tensordot(self._basis(X), self.coef_, 1) + self.intercept_  # (subjects, models, classes)
+        return self.weights_ @ softmax(logits, axis=2)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Name each subject's stage, so as to maximise the expected balanced accuracy.
+
+        The likeliest stage would seldom be a rare one. So each probability is divided by the stage's share in training,
+        and the stage that gains most from the evidence is named. One that was too rare to learn is never named.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_subjects, n_features)
+            As for `predict_proba`.
+
+        Returns
+        -------
+        stages : ndarray of shape (n_subjects,)
+            Labels from `classes_`.
+        """
         evidence = self.predict_proba(X) / self.priors_
         return self.classes_[(evidence * self.learned_).argmax(axis=1)]
 
     def _common_enough(self, counts: np.ndarray) -> np.ndarray:
-        """Dividing by a tiny prior turns noise into calls. In a tiny fit no stage is much rarer than another."""
-        rare = (counts < FEWEST_IN_STAGE) & (counts.max() >= np.maximum(FEWEST_IN_STAGE, 2 * counts))
+        """Which stages `predict` may name. Dividing by a tiny prior would turn noise into calls.
+
+        A stage is left out only beside one that is large enough and at least twice its size, so a tiny fit keeps all.
+        """
+        largest = counts.max()
+        outnumbered = (largest >= FEWEST_IN_STAGE) & (largest >= 2 * counts)
+        rare = (counts < FEWEST_IN_STAGE) & outnumbered
         if rare.any():
             warnings.warn(too_rare(self.classes_[rare].tolist()), stacklevel=3)
         return ~rare
 
-    def _place(self, labels: np.ndarray, score: np.ndarray | None) -> np.ndarray:
-        """(n, 1): the stage's rank, plus half as much of the severity `score`, whichever way that runs."""
+    def _ranks(self) -> np.ndarray:
+        """The position of each of `classes_` in the clinical order."""
         classes = self.classes_.tolist()
-        stages = list(usual_order(classes) or classes) if self.stages is None else list(self.stages)
+        stages = self.stages
+        if stages is None:
+            stages = usual_order(classes) or classes
+        stages = list(stages)
         if len(set(stages)) < len(stages):
             raise ValueError(f"stages lists a stage twice: {stages}.")
         ranks = places(classes, stages)
-        if stray := self.classes_[np.isnan(ranks)].tolist():
+        stray = self.classes_[np.isnan(ranks)].tolist()
+        if stray:
             raise ValueError(f"The labels {stray[:10]} are not among the stages {stages}.")
         if np.ptp(ranks) == 0:
             raise ValueError(f"The labels {classes} are all one stage, and staging needs more than one class.")
-        place = ranks[labels]
-        place = (place - place.mean()) / place.std()
-        if score is not None:
-            known = ~np.isnan(score)
-            if known.any() and np.ptp(score[known]) > 0 and np.ptp(place[known]) > 0:
-                score, rank = (score[known] - score[known].mean()) / score[known].std(), place[known]
-                place[known] = (rank + 0.5 * (np.sign(score @ rank) * score * rank.std() + rank.mean())) / 1.5
+        return ranks
+
+    def _place(self, labels: np.ndarray, severity: np.ndarray | None) -> np.ndarray:
+        """(subjects, 1): how far along the disease each training subject is, centred."""
+        ranks = self._ranks()[labels]
+        place = (ranks - ranks.mean()) / ranks.std()
+        if severity is not None:
+            known = ~np.isnan(severity)
+            place[known] = _refined(place[known], severity[known])
         return (place - place.mean())[:, None]
 
     def _standard(self, X: np.ndarray) -> np.ndarray:
+        """X in standard deviations, capped, with each gap at the mean."""
         return np.nan_to_num((X - self.centre_) / self.scale_).clip(-CLIP, CLIP)
 
     def _basis(self, X: np.ndarray) -> np.ndarray:
+        """The standardised features, then the Fourier features. A weighted sum of waves can draw any smooth curve."""
         Z = self._standard(X)
         phases = Z @ self.frequencies_
         return np.hstack([Z, np.cos(phases), np.sin(phases)])
+
+    def _draw_frequencies(self, Z: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """(features, WAVES): random directions that lean towards the features in which the stages differ.
+
+        If all features counted alike, a few telling ones would be lost among many that are noise.
+        """
+        n_subjects, n_features = Z.shape
+        covariance = Z.T @ members / n_subjects
+        explained = covariance**2 @ (1 / self.priors_)  # the share of each feature's variance between stages, η²
+        # A useless feature explains about (classes - 1) / n, and the luckiest of many explains more.
+        by_luck = (len(self.classes_) - 1 + np.log(n_features)) / n_subjects
+        relevance = (explained - by_luck).clip(0) + 1 / n_subjects  # every feature keeps a little
+
+        directions = check_random_state(self.random_state).normal(size=(n_features, WAVES))
+        deviations = FREQUENCY * np.sqrt(relevance / relevance.sum())
+        return directions * deviations[:, None]
+
+    def _fit_models(self, basis: np.ndarray, labels: np.ndarray, targets: list[np.ndarray]) -> None:
+        """Regress each target on each half of the basis. Sets `coef_`, `intercept_` and `weights_`."""
+        linear = slice(0, len(self.centre_))
+        fourier = slice(len(self.centre_), None)
+        mean = basis.mean(axis=0)
+        coefs, intercepts, likelihoods = [], [], []
+        for half in (linear, fourier):
+            for ridge, held_out in _ridges(basis[:, half] - mean[half], targets):
+                to_logits, intercept, likelihood = _calibrate(ridge, held_out, labels)
+                coef = np.zeros((basis.shape[1], len(self.classes_)))  # the other half has no part in this model
+                coef[half] = to_logits
+                coefs.append(coef)
+                intercepts.append(intercept)
+                likelihoods.append(likelihood)
+        self.coef_ = np.stack(coefs, axis=1)
+        self.intercept_ = np.array(intercepts) - np.tensordot(mean, self.coef_, 1)  # so new rows need no centring
+        self.weights_ = _blend(np.column_stack(likelihoods))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -138,41 +271,98 @@ def too_rare(stages: list[Any]) -> str:
     )
 
 
+def _refined(place: np.ndarray, severity: np.ndarray) -> np.ndarray:
+    """A weighted mean of each subject's place and their severity, once that is on the same scale and runs the same way.
+
+    Two subjects of one stage may be nearly well and nearly in the next stage. A score tells them apart.
+    """
+    if len(place) == 0 or np.ptp(severity) == 0 or np.ptp(place) == 0:
+        return place
+    z = (severity - severity.mean()) / severity.std()
+    direction = np.sign(z @ place)  # -1 for a score such as MMSE, which falls as the stage rises
+    as_place = direction * z * place.std() + place.mean()
+    return (place + SEVERITY_WEIGHT * as_place) / (1 + SEVERITY_WEIGHT)
+
+
 def _winsorised_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and deviation once wild values are pulled in. A constant or empty column's scale is ∞."""
-    known = ~np.isnan(X)
-    counts, X = known.sum(axis=0).clip(1), np.nan_to_num(X)
-    for _ in range(4):
-        centre = X.sum(axis=0, where=known) / counts
-        scale = np.sqrt(((X - centre) ** 2).sum(axis=0, where=known) / counts)
+    """Each column's mean and deviation once wild values are pulled in. A constant or empty column's deviation is ∞.
+
+    A wild value inflates the very deviation by which it is judged, so pulling it in takes a few rounds.
+    """
+    centre, scale = moments(X)
+    for _ in range(WINSORISING_ROUNDS):
         X = X.clip(centre - CLIP * scale, centre + CLIP * scale)
-    return centre, np.where(scale > 1e-12 * abs(centre), scale, np.inf)
+        centre, scale = moments(X)
+    return centre, scale
 
 
 def _ridges(B: np.ndarray, targets: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each centred target: ridge coefficients on the centred B, and what they add to the mean, leaving one out.
+    """For each centred target: ridge coefficients on the centred B, and each row's prediction when it is left out.
 
+    Along each principal direction of B, ridge regression is least squares times a factor between 0 and 1 that depends
+    on the penalty. So one decomposition serves every penalty and every target, and leaving a row out needs no new fit.
     The penalty is the one with the highest marginal likelihood.
     """
-    n, wide = len(B), B.shape[1] > len(B)
-    squares, axes = np.linalg.eigh(B @ B.T if wide else B.T @ B)
-    kept = squares > 1e-10 * squares[-1]
-    squares, axes = squares[kept], axes[:, kept]
-    U = axes if wide else B @ axes / np.sqrt(squares)
-    penalties = squares.sum() / n * np.logspace(-2.5, 2.5, 21)[:, None]
-    shrink = squares / (squares + penalties)
+    n = len(B)
+    U, squares = _principal_directions(B)
+    penalties = squares.sum() / n * PENALTIES[:, None]
+    factors = squares / (squares + penalties)  # (penalties, directions)
+    complexity = -np.log1p(-factors).sum(axis=1)  # grows as a smaller penalty lets the fit follow anything
     for T in targets:
-        P = U.T @ T
-        unexplained = np.sum(T**2, axis=0) - shrink @ P**2
-        best = shrink[np.argmin((n - 1) * np.log(unexplained).mean(axis=1) - np.log1p(-shrink).sum(axis=1))]
-        held_out = T - (T - U * best @ P) / (1 - 1 / n - U**2 @ best)[:, None]
-        yield B.T @ (U * (best / squares) @ P), held_out + T / (n - 1)  # the others' mean would betray a row's label
+        along = U.T @ T  # (directions, columns of T)
+        unexplained = np.sum(T**2, axis=0) - factors @ along**2
+        misfit = (n - 1) * np.log(unexplained).mean(axis=1)
+        factor = factors[np.argmin(misfit + complexity)]  # their sum is -2 log(marginal likelihood), but for a constant
+        coefficients = B.T @ (U * (factor / squares) @ along)
+
+        # A row's residual, had it been left out, is its residual now over the share of its fit that is not its own.
+        residual = T - U * factor @ along
+        not_own = 1 - 1 / n - U**2 @ factor
+        held_out = T - residual / not_own[:, None]
+        # That prediction includes the other rows' mean, -T / (n - 1), which would betray the row's label. Take it off.
+        yield coefficients, held_out + T / (n - 1)
+
+
+def _principal_directions(B: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """B's left singular vectors and squared singular values. The smaller of BBᵀ and BᵀB gives them fastest."""
+    wide = B.shape[1] > len(B)
+    gram = B @ B.T if wide else B.T @ B
+    squares, axes = np.linalg.eigh(gram)
+    kept = squares > NULL_DIRECTION * squares[-1]
+    squares, axes = squares[kept], axes[:, kept]
+    if wide:
+        return axes, squares
+    return B @ axes / np.sqrt(squares), squares
+
+
+def _calibrate(ridge: np.ndarray, held_out: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Fit a logistic model to one regression's held-out predictions.
+
+    Both are linear, so together they are one map from the regression's inputs to each class's logit. Returns that map's
+    coefficients and intercept, and the probability that each row's held-out prediction gives to its true label.
+    """
+    n = len(labels)
+    spread = np.sqrt(held_out.var(axis=0).sum() + 1 / n)  # 1 / n stops a useless regression from being magnified
+    scaled = held_out / spread
+    logistic = LogisticRegression(C=CALIBRATION_C, solver="newton-cholesky", tol=CALIBRATION_TOL).fit(scaled, labels)
+    likelihood = logistic.predict_proba(scaled)[np.arange(n), labels]
+
+    slopes, intercept = logistic.coef_.T, logistic.intercept_
+    if len(logistic.classes_) == 2:  # scikit-learn then gives only the second class's logit. The first one's is 0.
+        slopes = np.insert(slopes, 0, 0, axis=1)
+        intercept = np.insert(intercept, 0, 0)
+    return ridge @ slopes / spread, intercept, likelihood
 
 
 def _blend(likelihoods: np.ndarray) -> np.ndarray:
-    """The mixture weights that best explain the held-out labels, by EM, with two imaginary subjects for each model."""
+    """The models' weights that best explain the held-out labels, from each (subject, model)'s likelihood.
+
+    This is the EM algorithm. Share each subject among the models, by how well each explains their label. Then weigh
+    each model by the subjects that it got, and repeat.
+    """
     weights = np.ones(likelihoods.shape[1])
-    for _ in range(100):
-        weights = weights * (likelihoods.T @ (1 / (likelihoods @ weights))) + 2
-        weights /= weights.sum()
+    for _ in range(BLENDING_STEPS):
+        blended = likelihoods @ weights
+        subjects = weights * (likelihoods.T @ (1 / blended)) + IMAGINARY_SUBJECTS
+        weights = subjects / subjects.sum()
     return weights
