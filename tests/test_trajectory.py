@@ -88,12 +88,12 @@ def test_trajectory_tells_direction_pace_and_uncertainty():
     histories = {"down": ([0, 4], [1, -1]), "once": ([0], [0]), "slow": ([0, 12], [-1, 1]), "up": ([0, 4], [-1, 1])}
     rows = [(name, t, x, x, x, 20, 0) for name, history in histories.items() for t, x in zip(*history, strict=True)]
     new = build(pd.DataFrame(rows, columns=["id", "t", "x0", "x1", "x2", "S", "sex"]))
-    X = fitted.transform(new).set_axis(new.subjects)
+    X = fitted.transform(new)
     assert X["x0 slope"]["down"] < 0 < X["x0 slope"]["slow"] < X["x0 slope"]["up"]
     assert X["x0 level"]["down"] < 0 < X["x0 level"]["up"]
     assert X["m uncertainty"]["once"] > 0 and X["years followed"]["slow"] == 12
     gap = replace(new, features=new.features.mask(np.repeat(new.time[:, None] > 0, 3, axis=1)))
-    assert (fitted.transform(gap)["m uncertainty"] > X["m uncertainty"].to_numpy())[[0, 2, 3]].all()
+    assert (fitted.transform(gap)["m uncertainty"] > X["m uncertainty"].to_numpy())[["down", "slow", "up"]].all()
 
 
 @pytest.mark.parametrize("d", [3, 30])
