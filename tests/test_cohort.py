@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import galenb
+from galenb.about import About
 from galenb.errors import NotAMatrix
 from galenb.home import DATA
 from galenb.intake.stages import Numbered
@@ -60,6 +62,12 @@ def test_indexing_by_position_mask_and_as_scikit_learn_does(cohort):
     assert cohort[[2, 0, 0], ...].to_frame().volume.tolist() == [7, 1, 2, 1, 2]
     assert cohort[np.array([False, True, False])].subjects.tolist() == cohort[1].subjects.tolist() == ["b"]
     assert cohort[:].fingerprint == cohort.fingerprint != cohort[:2].fingerprint
+
+
+def test_every_argument_and_field_is_documented():
+    for documented in (galenb.Cohort, galenb.Cohort.from_frame, About):
+        for name in inspect.signature(documented).parameters:
+            assert f"\n{name} : " in inspect.getdoc(documented)
 
 
 def test_a_regressor_is_told_what_to_put_before_it(cohort):

@@ -21,8 +21,25 @@ def test_examples_run(name, monkeypatch):
     exec(compile("\n".join(EXAMPLES[name]), name, "exec"), {})
 
 
-def test_the_cohorts_examples_give_what_they_show():
-    failed, tried = doctest.testmod(importlib.import_module("galenb.cohort"))
+@pytest.mark.parametrize(
+    "module",
+    [
+        "about",
+        "cohort",
+        "datasets",
+        "errors",
+        "io",
+        "io.conform",
+        "io.models",
+        "metric.features",
+        "prepare",
+        "trajectory.forecaster",
+        "trajectory.stager",
+        "trajectory.summary",
+    ],
+)
+def test_the_docstrings_examples_give_what_they_show(module):
+    failed, tried = doctest.testmod(importlib.import_module(f"galenb.{module}"))
     assert tried > 0 == failed
 
 

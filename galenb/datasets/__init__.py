@@ -20,7 +20,36 @@ LOADERS: dict[str, Callable[..., Cohort]] = {
 
 
 def load(name: str, **options: Any) -> Cohort:
-    """A cohort by name. "simulated" takes the options `n_subjects`, `n_snps` and `seed`."""
+    """Load the simulated cohort, or an open one, by name.
+
+    "simulated" and "oasis2" need no network. The others are downloaded once and kept in the user's cache. To work
+    offline, put their files in a folder and set the environment variable GALENB_DATA to it.
+
+    Parameters
+    ----------
+    name : str
+        A key of `galenb.datasets.LOADERS`, such as "simulated", "oasis2", "dti" or "paquid".
+    **options
+        For "simulated": `n_subjects` (int, default=456), `n_snps` (int, default=1224) and `seed` (int, default=0).
+
+    Returns
+    -------
+    cohort : Cohort
+        Its `about.credit` says whom to credit.
+
+    Raises
+    ------
+    ValueError
+        If there is no cohort of that name, or its file cannot be had.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> len(galenb.load("oasis2"))
+    150
+    >>> list(galenb.load("simulated", n_subjects=12, n_snps=24).modalities)
+    ['VBM', 'FS', 'SNP']
+    """
     if name not in LOADERS:
         raise ValueError(f"There is no cohort named {name!r}; choose from {list(LOADERS)}.{nearest(name, LOADERS)}")
     return LOADERS[name](**options)

@@ -13,6 +13,7 @@ from galenb.intake.cells import category_key, each, fits_any, name_key, text
 from galenb.privacy import FEWEST_SUBJECTS, common_labels
 
 # `conform` meets a whole study once, so it can ask sooner than an estimator. It allows few subjects more.
+# The margins, and the two limits for strands, were chosen by trial.
 ANY_BATCH = units.Margin(factor=5, deviations=6, subjects=1)
 A_STUDY = units.Margin(factor=5, deviations=1, subjects=10)
 MARKERS = units.Margin(factor=1.5, deviations=3, subjects=10)  # a brain volume shows even a small change of unit
@@ -22,11 +23,38 @@ LEAST_STRAND_GAP = 0.4  # and by this much, in alleles per subject, since popula
 
 
 def describe(cohort: Cohort) -> dict[str, Any]:
-    """A cohort's columns and their orders of magnitude, to save beside its models."""
+    """Describe a training cohort's columns and their orders of magnitude, to save beside its models.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The subjects that the models were fitted on.
+
+    Returns
+    -------
+    training : dict
+        What `conform` needs, as plain values that `save_model` can store. It holds no participant's row.
+
+        - "modalities", "scores", "covariates" and "volumes": the names of the columns.
+        - "categories": each categorical covariate's labels.
+        - "sizes": each quantity's mean and deviation of log10 of its absolute value.
+        - "alleles": each A/T or C/G SNP's mean count, and the standard error of that.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.io.conform import describe
+    >>> describe(galenb.load("oasis2"))["categories"]
+    {'Gender': ['F', 'M']}
+    """
     categories = cohort.covariates.select_dtypes(exclude="number")
     table = _per_subject(cohort)
     sizes = pd.DataFrame(units.sizes(table.to_numpy()), columns=table.columns).dropna(axis=1)
-    alleles = table[table.columns.intersection(cohort.about.palindromic)]
+    alleles = {}
+    for name in table.columns.intersection(cohort.about.palindromic):
+        counts = table[name]
+        if counts.count() >= FEWEST_SUBJECTS:
+            alleles[name] = (counts.mean(), counts.sem())
     return {
         "modalities": dict(cohort.modalities),
         "scores": list(cohort.scores),
@@ -34,29 +62,59 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "categories": {name: common_labels(labels, cohort.owner) for name, labels in categories.items()},
         "volumes": cohort.about.volumes,
         "sizes": {name: tuple(size) for name, size in sizes.items()},
-        "alleles": {name: (c.mean(), c.sem()) for name, c in alleles.items() if c.count() >= FEWEST_SUBJECTS},
+        "alleles": alleles,
     }
 
 
 def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
-    """The cohort with the columns that `describe` found in training. Raises if any is absent or in other units."""
+    """Give a new study the columns that its models were fitted on, and check that it is in the same units.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The new study.
+    training : dict
+        What `describe` gave for the training cohort.
+
+    Returns
+    -------
+    conformed : Cohort
+        The same visits, with training's columns alone, in training's order and spelling.
+
+    Raises
+    ------
+    ValueError
+        If a column is absent, seems to be in other units or on the other strand, or has none of its categories. The
+        one error lists the problems. A difference that is real can be named in the cohort's `trust`.
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> import galenb
+    >>> from galenb.io.conform import conform, describe
+    >>> cohort = galenb.load("oasis2")
+    >>> training, new = describe(cohort[:100]), cohort[100:]
+    >>> new = replace(new, scores=new.scores.rename(columns={"MMSE": "mmse"}))
+    >>> list(conform(new, training).scores)
+    ['MMSE']
+    """
     features = [name for names in training["modalities"].values() for name in names]
+    wanted = {"features": features, "scores": training["scores"], "covariates": training["covariates"]}
     problems, tables = [], {}
-    for part, names in (("features", features), ("scores", training["scores"]), ("covariates", training["covariates"])):
-        table = getattr(cohort, part)
-        spelling = {name_key(name): name for name in table}
-        found = {name: name if name in table else spelling.get(name_key(name)) for name in names}
-        if absent := [name for name in names if found[name] is None]:
-            hint = nearest(absent[0], set(table).difference(found.values()))
-            problems.append(f"It lacks {len(absent)} of the {part}: {absent[:20]}.{hint}")
-        tables[part] = table.reindex(columns=[found[name] or name for name in names]).set_axis(names, axis=1)
+    for part, names in wanted.items():
+        tables[part], lacking = _as_named(getattr(cohort, part), names, part)
+        problems += lacking
+
     trusted = units.trusted(cohort.about)
     for name, usual in training["categories"].items():
-        labels, known = tables["covariates"][name], {category_key(label): label for label in usual}
+        labels = tables["covariates"][name]
+        known = {category_key(label): label for label in usual}
         keys = each(labels, category_key).dropna()
-        if known and len(keys) and not keys.isin(list(known)).any() and not fits_any(trusted, name):
+        none_known = bool(known) and len(keys) > 0 and not keys.isin(list(known)).any()
+        if none_known and not fits_any(trusted, name):
             problems.append(f"{name!r} has none of the categories {usual[:10]} that it had in training.")
-        tables["covariates"][name] = keys.map(known).fillna(each(labels, text)).reindex(labels.index).astype(object)
+        respelt = keys.map(known).fillna(each(labels, text))  # a label that training lacked keeps its own spelling
+        tables["covariates"][name] = respelt.reindex(labels.index).astype(object)
     about = replace(cohort.about, volumes=training["volumes"])
     cohort = replace(cohort, **tables, modalities=training["modalities"], about=about)
 
@@ -70,6 +128,19 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
     return cohort
 
 
+def _as_named(table: pd.DataFrame, names: list[str], part: str) -> tuple[pd.DataFrame, list[str]]:
+    """The columns with these names, however the table spells them; and the problem, if it lacks some."""
+    spelling = {name_key(name): name for name in table}
+    found = {name: name if name in table else spelling.get(name_key(name)) for name in names}
+    absent = [name for name in names if found[name] is None]
+    problems = []
+    if absent:
+        hint = nearest(absent[0], set(table).difference(found.values()))
+        problems.append(f"It lacks {len(absent)} of the {part}: {absent[:20]}.{hint}")
+    columns = [found[name] or name for name in names]  # an absent one is all gaps, so that the other checks can run
+    return table.reindex(columns=columns).set_axis(names, axis=1), problems
+
+
 def _per_subject(cohort: Cohort) -> pd.DataFrame:
     """Each subject's first known value of every quantity, and their time between visits."""
     table = pd.concat([cohort.features, cohort.scores, cohort.covariates.select_dtypes("number")], axis=1)
@@ -79,6 +150,7 @@ def _per_subject(cohort: Cohort) -> pd.DataFrame:
 
 
 def _other_units(table: pd.DataFrame, sizes: dict[str, tuple], features: list[str], trusted: tuple) -> list[str]:
+    """A sentence for each column whose size is beyond one of the margins from its size in training."""
     found: dict[str, str] = {}
     quantities = table.columns.drop(units.TIME)
     waits = [units.TIME] if table[units.TIME].max() > 1 else []  # a patient may well have come back within weeks
@@ -98,8 +170,10 @@ def _other_strands(table: pd.DataFrame, alleles: dict[str, tuple], trusted: tupl
         counts = table[name].dropna()
         if counts.empty or fits_any(trusted, name):
             continue
-        gap, mirrored = abs(counts.mean() - before), abs(2 - counts.mean() - before)
-        by_chance = STRAND_ERRORS * np.sqrt(error**2 + before * (1 - before / 2) / len(counts))
+        gap = abs(counts.mean() - before)
+        mirrored = abs(2 - counts.mean() - before)  # the gap that would be left on the other strand
+        variance = before * (1 - before / 2)  # of one subject's count, which is binomial with two draws
+        by_chance = STRAND_ERRORS * np.sqrt(error**2 + variance / len(counts))
         if gap > max(by_chance, LEAST_STRAND_GAP, 2 * mirrored) and len(counts) >= FEWEST_SUBJECTS:
             problems.append(
                 f"{name!r} has the frequency {counts.mean() / 2:.2f}, and had {before / 2:.2f} in training, as if it "
