@@ -79,7 +79,7 @@ case ${1:-} in
     else
         "$python" -m mypy
         NUMBA_CACHE_DIR=$GALENB_OUT/numba "$python" -m pytest -q -n auto --maxprocesses 4 --dist loadscope \
-            --no-loadscope-reorder --nbval --nbval-current-env notebooks tests "$@"
+            --no-loadscope-reorder --nbval --nbval-current-env notebooks tests galenb "$@"
     fi
     ;;
 --benchmark)

@@ -21,10 +21,11 @@ from threadpoolctl import threadpool_limits
 import galenb
 from benchmarks.peers import DenseAlgorithm3, conjugate_gradient
 from galenb import GALE, plots
-from galenb.experiments import tasks
-from galenb.experiments.enrichment import prediction
+from galenb.experiments import jobs
+from galenb.experiments.folds import PROTOCOLS
 from galenb.experiments.search import PAPER_GAMMAS, PAPER_RANKS
 from galenb.experiments.search import search as run_search
+from galenb.experiments.vectors import prediction
 from galenb.gale import kernel
 from galenb.gale.objective import Gammas, leading_axes
 from galenb.gale.paper import Algorithm3
@@ -150,11 +151,12 @@ def grid() -> list[dict]:
 
 def search() -> list[dict]:
     """The paper's whole grid on a small cohort, and a sample of its chains at the paper's size."""
-    task = prediction(galenb.load("simulated", n_subjects=30, n_snps=60), "last")
-    whole = best(lambda: run_search(task, PAPER_RANKS, PAPER_GAMMAS), 1)
-    note = f"both protocols, five folds; every r is cut to {task.rank(200)}, which leaves 1,331 distinct settings"
+    cohort = galenb.load("simulated", n_subjects=30, n_snps=60)
+    tasks = [prediction(cohort, "last", protocol) for protocol in PROTOCOLS]
+    whole = best(lambda: [run_search(task, GALE(), PAPER_RANKS, PAPER_GAMMAS) for task in tasks], 1)
+    note = f"both protocols, five folds; every r is cut to {tasks[0].rank(200)}, which leaves 1,331 distinct settings"
     sample = list(product((160, 80), (1e-2, 1e2)))  # the grid's mean r is 120
-    mean = np.mean(tasks.run(_chain, sample))
+    mean = np.mean(jobs.run(_chain, sample))
     hours = 6 * len(PAPER_RANKS) * len(PAPER_GAMMAS) * mean / 3600
     estimate = f"mean of {len(sample)}, on one core each; the whole search is then about {hours:.0f} core-hours"
     return [

@@ -13,8 +13,9 @@ import cvxpy as cp
 import numpy as np
 
 import galenb
-from galenb.experiments import stage_methods, staging
+from galenb.experiments.classifiers import standardise
 from galenb.metric import lmnn, solvers
+from galenb.metric.selection import select
 
 PEER = """
 import sys, timeit, numpy as np, metric_learn
@@ -26,8 +27,8 @@ np.savez(sys.argv[1], seconds=seconds, L=model.components_)
 
 def measure() -> list[dict]:
     """A row for each comparison: what, ours_s, peer_s (None with no peer) and note. Times are the best of several."""
-    data = staging.select(galenb.load("simulated"))
-    X = stage_methods.standardised(data.features.to_numpy(), np.ones(len(data.y), bool))
+    data = select(galenb.load("simulated"))
+    X = standardise().fit_transform(data.X)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak memory is its own
         large = fresh.submit(_large).result()
     return [_diml(X, data.y, data.severity), large, _lmnn(X, data.y)]

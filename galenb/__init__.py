@@ -5,6 +5,7 @@ from galenb.cohort import Cohort
 from galenb.datasets import load
 from galenb.errors import NotApplicable
 from galenb.experiments.forecasting import compare
+from galenb.experiments.vectors import compare_vectors
 from galenb.gale.estimator import GALE
 from galenb.io import read_cohort
 from galenb.io.models import load_model, save_model
@@ -12,6 +13,7 @@ from galenb.metric.diml import DIML
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
 from galenb.prepare import ICVAdjuster, include
+from galenb.report.outputs import read_tables
 from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.stager import Stager
 from galenb.trajectory.summary import Trajectory
@@ -29,9 +31,11 @@ __all__ = [
     "Stager",
     "Trajectory",
     "compare",
+    "compare_vectors",
     "include",
     "load",
     "load_model",
     "read_cohort",
+    "read_tables",
     "save_model",
 ]

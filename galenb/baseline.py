@@ -7,9 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 from galenb import extremes, units
 from galenb.cohort import Cohort, require_cohort, require_columns
 from galenb.estimators import CohortTransformer
+from galenb.history import moments
 from galenb.privacy import rare_columns
-
-CONSTANT = 1e-12  # a deviation below this share of the mean is round-off, and dividing by it would only magnify that
 
 
 class BaselineScaling(CohortTransformer):
@@ -28,10 +27,8 @@ class BaselineScaling(CohortTransformer):
         ignored = rare_columns(baselines)
         self.limits_ = np.where(standardize & ~ignored, extremes.limits(values), extremes.NO_LIMITS)
         low, high = self.limits_
-        known = np.ma.masked_invalid(np.where(ignored, np.nan, baselines.clip(low, high)))
-        mean = known.mean(axis=0).filled(0)
-        deviation = known.std(axis=0).filled(0)
-        varies = deviation > CONSTANT * np.abs(mean)
+        mean, deviation = moments(np.where(ignored, np.nan, baselines.clip(low, high)))
+        varies = np.isfinite(deviation)
 
         self.fill_ = mean
         self.mean_ = mean * standardize

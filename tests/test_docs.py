@@ -1,14 +1,21 @@
 """The manual's examples run, and the links and names that it gives exist."""
 
-import doctest
 import importlib
+import inspect
 import re
 from functools import reduce
 
 import nbformat
 import pytest
 
+import galenb
+from galenb.experiments.stage_benchmark import progression_benchmark, staging_benchmark
+from galenb.gale.paper import Algorithm3
+from galenb.gale.path import path
+from galenb.gale.reweighting import reweight
 from galenb.home import HOME, NOTEBOOKS
+from galenb.io.conform import conform, describe
+from galenb.metric.features import diml_features, staging_features
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
 EXAMPLES = {page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for page in PAGES}
@@ -21,26 +28,19 @@ def test_examples_run(name, monkeypatch):
     exec(compile("\n".join(EXAMPLES[name]), name, "exec"), {})
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "about",
-        "cohort",
-        "datasets",
-        "errors",
-        "io",
-        "io.conform",
-        "io.models",
-        "metric.features",
-        "prepare",
-        "trajectory.forecaster",
-        "trajectory.stager",
-        "trajectory.summary",
-    ],
-)
-def test_the_docstrings_examples_give_what_they_show(module):
-    failed, tried = doctest.testmod(importlib.import_module(f"galenb.{module}"))
-    assert tried > 0 == failed
+PUBLIC = [getattr(galenb, name) for name in galenb.__all__]
+PUBLIC += [staging_benchmark, progression_benchmark, staging_features, diml_features, conform, describe, path]
+PUBLIC += [Algorithm3, reweight]
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_each_public_name_documents_its_parameters_and_has_an_example(public):
+    text = inspect.getdoc(public)
+    assert ">>>" in text.partition("Examples\n--------")[2]
+    if not (inspect.isclass(public) and issubclass(public, Exception)):
+        described = {name for names in re.findall(r"(?m)^(\w+(?:, \w+)*)(?: : |$)", text) for name in names.split(", ")}
+        named = [name for name, one in inspect.signature(public).parameters.items() if one.kind != one.VAR_KEYWORD]
+        assert set(named) <= described
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,10 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import galenb
-from galenb.experiments import own_study
 from galenb.gale.path import path
 from galenb.io.conform import conform, describe
 from galenb.metric.features import staging_features
+from galenb.study.models import fit_models
 
 
 def cohort_of(table, **keys):
@@ -61,7 +61,7 @@ def test_a_stage_too_rare_to_learn_is_never_named(rare):
 def test_the_page_tells_of_a_rare_stage(clinic):
     table = clinic(50).replace({"AD": "MCI"})
     table.loc[2, "dx"] = "AD"
-    models = own_study.fit_models(cohort_of(table, diagnosis="dx"), ["MMSE"])
+    models = fit_models(cohort_of(table, diagnosis="dx"), ["MMSE"])
     assert len(models["skipped"]) == 1 and "['AD']" in models["skipped"][0]
 
 

@@ -5,15 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator
+from galenb.experiments.summaries import summarise
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import galenb
-from galenb.experiments import evidence, forecasting
-from galenb.experiments.forecast_methods import METHODS, estimator, fit_mixed
-from galenb.experiments.forecasting import INPUTS, MARKERS, WITH_SCORES, make_fold
+from galenb.experiments import forecasting
+from galenb.experiments.forecast_controls import controls
+from galenb.experiments.forecasting import INPUTS, MARKERS, METHODS, WITH_SCORES, forecast, make_fold
+from galenb.experiments.mixed_model import maximum_likelihood
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +53,8 @@ def test_neither_a_target_visit_nor_another_test_subject_changes_a_forecast(coho
         covariates=cohort.covariates.assign(AGE=cohort.covariates.AGE + 20 * hidden),
     )
     before, after = (make_fold(c, "MMSE", inputs, test) for c in (cohort, changed))
-    for name, method in METHODS.items():
-        a, b = method(before), method(after)
+    for name, method in controls("MMSE", inputs == WITH_SCORES, highest_rank=9).items():
+        a, b = forecast(clone(method), before), forecast(clone(method), after)
         np.testing.assert_allclose(a[0], b[0], rtol=1e-6, err_msg=name)
         assert name in ("mean", "carry-forward") or not np.allclose(a[1:], b[1:]), name
 
@@ -65,10 +69,10 @@ def test_shuffled_scores_stay_at_chance(cohort):
 
 def test_summaries_worked_by_hand():
     rows = [(i, t, x, 1) for i in "ab" for t, x in [(0, 2), (1, 6), (2, np.nan), (3, 3), (5, 100)]]
-    found = make_fold(study(rows, trust=["id"]), "S", MARKERS, np.array([False, True])).summaries
-    expected = {"baseline": 2, "last": 3, "last age": 2, "highest": 6, "highest age": 4, "lowest": 2, "lowest age": 5}
+    history = make_fold(study(rows, trust=["id"]), "S", MARKERS, np.array([False, True])).test
+    expected = {"first": 2, "last": 3, "last age": 2, "max": 6, "max age": 4, "min": 2, "min age": 5}
     expected |= {"mean": 11 / 3, "slope": 1 / 14, "rate": -1.5}
-    assert {name: values[1, 0] for name, values in found.items()} == pytest.approx(expected)
+    assert {kind: summarise(history, kind).x[0] for kind in expected} == pytest.approx(expected)
 
 
 @pytest.mark.slow
@@ -77,7 +81,7 @@ def test_the_mixed_model_agrees_with_statsmodels(cohort):
 
     y, X = cohort.score("MMSE"), np.column_stack([np.ones(len(cohort.time)), cohort.time])
     peer = MixedLM(y, X, cohort.owner, X).fit(reml=False, method="nm", maxiter=2000)
-    beta, G, _ = fit_mixed(X, y, cohort)
+    beta, G, _ = maximum_likelihood(X, y, cohort)
     np.testing.assert_allclose(beta, peer.fe_params, rtol=1e-3)
     np.testing.assert_allclose(G, peer.cov_re / peer.scale, rtol=0.02)
 
@@ -97,6 +101,17 @@ class DeclineAhead(Decline):
         return history.score("S")[history.last] - horizon
 
 
+class OwnLine(BaseEstimator):
+    """A regressor of matrices that slices its input, and never checks it."""
+
+    def fit(self, X, y):
+        self.line_ = Ridge(1e-6).fit(X[:, 1:], y)
+        return self
+
+    def predict(self, X):
+        return self.line_.predict(X[:, 1:])
+
+
 @pytest.mark.parametrize(
     "method",
     [
@@ -104,6 +119,14 @@ class DeclineAhead(Decline):
         DeclineAhead(),
         Ridge(1e-6),
         make_pipeline(StandardScaler(), Ridge(1e-6)),
+        OwnLine(),
+        GridSearchCV(Ridge(), {"alpha": [1e-6, 10]}),
+        make_pipeline(make_column_transformer((StandardScaler(), [1, -1])), Ridge(1e-6)),
+        make_pipeline(make_column_transformer((StandardScaler(), ["past S", "horizon"])), Ridge(1e-6)),
+        make_pipeline(
+            make_column_transformer(("drop", make_column_selector("^x")), remainder="passthrough"), Ridge(1e-6)
+        ),
+        make_pipeline(galenb.Baseline(), Ridge(1e-6)),
         galenb.Trajectory(),
         make_pipeline(galenb.ICVAdjuster(), Decline()),
         make_pipeline(galenb.Trajectory(), Ridge(1e-6)),
@@ -114,7 +137,7 @@ def test_every_kind_of_users_method_gets_past_scores_and_the_horizon(method):
     starts, gaps = rng.normal(20, 3, 40), rng.uniform(1, 9, 40)
     cohort = study([(i, t, rng.normal(), starts[i] - t) for i in range(40) for t in (0, gaps[i])])
     fold = make_fold(cohort, "S", WITH_SCORES, np.arange(40) < 8)
-    np.testing.assert_allclose(estimator(fold, method), (starts - gaps)[:8], atol=0.05)
+    np.testing.assert_allclose(forecast(method, fold), (starts - gaps)[:8], atol=0.05)
 
 
 @pytest.mark.slow
@@ -142,42 +165,19 @@ def test_compare_refuses_bad_methods_and_small_cohorts(cohort):
         galenb.compare(cohort[:9], "MMSE")
 
 
-def results(errors, covered):
-    """Twenty subjects, on whom each method errs by a constant."""
-    facts = {"inputs": MARKERS, "row": range(20), "observed": 0.0, "stage": None, "horizon": range(20), "upper": 9}
-    lower = np.where(np.arange(20) < covered, -1, 1)
-    return pd.concat(
-        [pd.DataFrame({**facts, "method": k, "forecast": e, "lower": lower}) for k, e in errors.items()],
-        ignore_index=True,
-    )
+class Faulty(BaseEstimator):
+    def __init__(self, read=len):
+        self.read = read
+
+    def fit(self, X, y):
+        self.read(X)
+        raise ZeroDivisionError("a fault of its own")
+
+    def predict(self, X):
+        return np.zeros(len(X))
 
 
-def test_targets_worked_by_hand():
-    tables = {
-        "a": results({"GALE": 4.0, "last visit": 1.0, "Trajectory": 0.1, "Forecaster": 1.0}, 20),
-        "b": results({"GALE": 1.0, "last visit": 3.0, "Trajectory": 0.1, "Forecaster": 1.21}, 16),
-    }
-    table = evidence.targets(evidence.forecast_gains(tables), tables)
-    np.testing.assert_allclose(table.measured, [45, -10, -21, 90])
-    assert list(table.result) == ["met", "missed", "missed", "met"]
-    assert list(table.verdict) == ["held", "did not hold", "did not hold", "unclear"]
-    covered = forecasting.coverage(tables["b"]).set_index(["by", "group"]).covered
-    assert covered["all", "all"] == 80 and covered["horizon", "short"] == 100
-    assert covered["horizon", "long"] == pytest.approx(300 / 7)
-
-
-def test_the_same_people_twice_do_not_narrow_an_interval():
-    table = results({"GALE": np.random.default_rng(0).normal(size=20), "Forecaster": 1.0}, 18)
-    once, twice = (evidence.forecast_gains(dict.fromkeys(names, table)).iloc[-1] for names in ("a", "ab"))
-    assert once.low < once.high and (twice.low, twice.high) == pytest.approx((once.low, once.high))
-
-
-def test_staging_targets_worked_by_hand():
-    def table(diml, forest):
-        gap = np.array([0, diml, forest])
-        columns = {"gap": gap, "gap_low": gap - 0.01, "gap_high": gap + 0.01}
-        return pd.DataFrame({"measure": "balanced accuracy", "method": ["Stager", "DIML", "forest"], **columns})
-
-    found = evidence.targets(evidence.staging_gains({"a": table(-0.1, 0.03), "b": table(-0.04, -0.05)}), {})
-    np.testing.assert_allclose(found[["measured", "low", "high"]], [[7, 6, 8], [-3, -4, -2]])
-    assert list(found.verdict) == ["held", "did not hold"]
+@pytest.mark.parametrize("read", [len, np.asarray, lambda cohort: cohort.features])
+def test_a_methods_own_error_is_the_one_that_is_raised(cohort, read):
+    with pytest.raises(ZeroDivisionError, match="a fault of its own"):
+        forecast(Faulty(read), make_fold(cohort, "MMSE", MARKERS, np.arange(len(cohort)) < 10))

@@ -1,17 +1,37 @@
+"""The runner of Table 1, its regressors and the search: no leaks, and the right arithmetic."""
+
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVR
 
 import galenb
 from galenb.datasets.atlases import paint
-from galenb.experiments import enrichment, gale_claims, regions, regressors, search
-from galenb.experiments.protocols import FAILED, HELD, LEAK_FREE, PAPER, assign_folds, fold_interval
-from galenb.experiments.toy import miniature
-from galenb.plots import enrichment as draw
+from galenb.datasets.toy import miniature
+from galenb.experiments import search
+from galenb.experiments.cnn import ConvNet
+from galenb.experiments.folds import LEAK_FREE, PAPER, PROTOCOLS, held_out
+from galenb.experiments.intervals import Interval, fold_interval, paired, verdict, weakest
+from galenb.experiments.regressors import RIDGE_PENALTIES, Rescale, TunedLasso, TunedSVR
+from galenb.experiments.vectors import prediction, regress, represent
+
+REPRESENTATIONS = {
+    "original": galenb.Baseline(),
+    "PCA": make_pipeline(galenb.Baseline(), PCA(4)),
+    "GALE": galenb.GALE(4),
+    "Trajectory": galenb.Trajectory(),
+}
+RIDGE = make_pipeline(Rescale(), RidgeCV(RIDGE_PENALTIES))
 
 
 @pytest.fixture(scope="module")
@@ -31,99 +51,170 @@ def test_the_interval_is_nadeau_and_bengios():
     assert fold_interval(differences) == pytest.approx((3, 3 - half, 3 + half))
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "word"),
+    [
+        (0.1, 2, "held"),
+        (0, 2, "unclear"),
+        (-2, 0, "did not hold"),
+        (np.nan, np.nan, "unclear"),
+        ([1, 0.1], [2, 2], "held"),
+        ([1, -1], [2, 2], "unclear"),
+        ([1, -1, -2], [2, 2, -1], "did not hold"),
+    ],
+)
+def test_an_interval_becomes_a_word(low, high, word):
+    assert verdict(low, high) == word
+
+
+def test_the_weakest_gain_has_the_verdict_of_them_all():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        gains = {str(k): Interval(v, v - w, v + w) for k, (v, w) in enumerate(rng.uniform([-1, 0], [3, 2], (3, 2)))}
+        _, lows, highs = zip(*gains.values(), strict=True)
+        assert verdict(*gains[weakest(gains)][1:]) == verdict(lows, highs)
+
+
+def test_gaps_are_paired_by_fold():
+    table = pd.DataFrame({"g": 0, "fold": [0, 1, 2] * 4, "method": list("aaabbb") * 2})
+    table["error"] = [1, 50, 100, 2, 51, 101, 3, 52, 102, 6, 55, 105]  # b is 2 worse in each fold, on average
+    found = paired(table, "error", "method", "a", ["g"]).set_index("method")
+    assert found.loc["b", ["error", "difference", "low", "high"]].tolist() == pytest.approx([160 / 3, 2, 2, 2])
+
+
 def test_folds_are_even_within_each_stratum():
     strata = np.repeat(list("abc"), [50, 23, 7])
-    counts = pd.crosstab(strata, assign_folds(80, 5, strata=strata))
-    assert (counts.max(axis=1) - counts.min(axis=1) <= 1).all()
+    tests = held_out(80, 5, strata=strata)
+    counts = pd.crosstab(strata, tests.argmax(axis=0))
+    assert (tests.sum(axis=0) == 1).all() and (counts.max(axis=1) - counts.min(axis=1) <= 1).all()
 
 
 @pytest.mark.parametrize(("visit", "kept"), [("baseline", lambda n: 0 * n + 1), ("last", lambda n: n - 1)])
 def test_no_leak_free_input_comes_after_its_target(cohort, visit, kept):
-    task = enrichment.prediction(cohort, visit)
-    assert (task.seen[LEAK_FREE].n_visits == kept(cohort.n_visits)).all()
-    assert (task.seen[PAPER].n_visits == cohort.n_visits).all()
-    assert (cohort.score("MMSE")[cohort.first if visit == "baseline" else cohort.last] == task.Y.MMSE).all()
+    honest, paper = prediction(cohort, visit), prediction(cohort, visit, PAPER)
+    assert (honest.cohort.n_visits == kept(cohort.n_visits)).all()
+    assert (paper.cohort.n_visits == cohort.n_visits).all()
+    assert (cohort.score("MMSE")[cohort.first if visit == "baseline" else cohort.last] == honest.Y.MMSE).all()
+    assert honest.Y.equals(paper.Y) and (honest.tests == paper.tests).all()
 
 
-@pytest.mark.parametrize("method", enrichment.REPRESENTATIONS)
-def test_a_test_fold_changes_no_leak_free_representation(cohort, method):
-    task = enrichment.prediction(cohort, "last")
-    test = task.tests()[0]
-    for protocol in (LEAK_FREE, PAPER):
-        seen, learners = task.seen[protocol], task.learners(protocol)[0]
-        a, b = (
-            enrichment.represent(c, learners, method, 4, ())[~test] for c in (seen, scrambled(seen, test[seen.owner]))
-        )
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("visit", ["baseline", "last"])
+def test_a_representation_cannot_read_its_target(cohort, visit, protocol):
+    def cheat(seen):
+        return np.nan_to_num(seen.scores.to_numpy()[seen.first if visit == "baseline" else seen.last])
+
+    methods = {"cheat": FunctionTransformer(cheat)}, {"line": LinearRegression()}
+    assert galenb.compare_vectors(cohort, *methods, visit=visit, protocol=protocol).relative.min() > 20
+
+
+@pytest.mark.parametrize("name", REPRESENTATIONS)
+def test_a_test_fold_changes_no_leak_free_representation(cohort, name):
+    for protocol in PROTOCOLS:
+        task = prediction(cohort, "last", protocol)
+        test, (learners, _) = task.tests[0], task.training_sets()[0]
+        worlds = task.cohort, scrambled(task.cohort, test[task.cohort.owner])
+        a, b = (represent(REPRESENTATIONS[name], world, learners)[~test] for world in worlds)
         assert np.array_equal(a, b) == (protocol == LEAK_FREE)
 
 
-@pytest.mark.parametrize("name", [*regressors.REGRESSORS[:3], pytest.param("CNN", marks=pytest.mark.slow)])
-def test_regressors_learn_from_training_rows_alone(name):
+def test_the_runner_agrees_with_scikit_learns_cross_validation(cohort):
+    errors = galenb.compare_vectors(cohort, REPRESENTATIONS, {"ridge": RIDGE, "mean": DummyRegressor()}, seed=3)
+    errors = errors.set_index(["representation", "regressor", "score", "fold"]).sort_index()
+    history, y, _ = cohort.hold_out("ADAS")
+    folds = PredefinedSplit(held_out(len(y), 5, seed=3).argmax(axis=0))
+    for name in ("original", "PCA", "Trajectory"):
+        model = make_pipeline(galenb.ICVAdjuster(), REPRESENTATIONS[name], RIDGE)
+        expected = -cross_val_score(model, history, y, cv=folds, scoring="neg_root_mean_squared_error")
+        np.testing.assert_allclose(errors.rmse[name, "ridge", "ADAS"], expected)
+    assert len(errors) == 4 * 2 * 2 * 5
+    assert errors.relative["GALE", "mean", "MMSE"].mean() == pytest.approx(100)
+
+
+def test_a_method_is_its_value_and_not_its_name(cohort):
+    def errors(representation):
+        return galenb.compare_vectors(cohort, {"PCA": representation}, {"ridge": RIDGE}).rmse
+
+    assert not np.allclose(errors(REPRESENTATIONS["PCA"]), errors(galenb.Trajectory()))
+
+
+class Failing(BaseEstimator):
+    def fit(self, X, y=None):
+        raise ValueError("a fault of its own")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"representations": ["PCA"]}, "by name"),
+        ({"representations": {"mine": "PCA"}}, "must be an estimator"),
+        ({"representations": {}}, "at least one"),
+        ({"representations": {"mine": PCA(2)}}, "Baseline"),
+        ({"representations": {"mine": FunctionTransformer(lambda c: c.features)}}, "a row for each subject"),
+        ({"representations": {"mine": Failing()}}, "a fault of its own"),
+        ({"regressors": {"mine": Failing()}}, "a fault of its own"),
+        ({"visit": "middle"}, "visit must be"),
+        ({"protocol": "honest"}, "protocol must be"),
+    ],
+)
+def test_bad_methods_and_options_are_refused(cohort, arguments, words):
+    usual = {"representations": {"original": galenb.Baseline()}, "regressors": {"ridge": RIDGE}}
+    with pytest.raises(ValueError, match=words) as refusal:
+        galenb.compare_vectors(cohort, **usual | arguments)
+    assert not isinstance(refusal.value, galenb.NotApplicable)
+
+
+@pytest.mark.parametrize(
+    "model", [RidgeCV(), TunedLasso(), TunedSVR(), pytest.param(ConvNet(), marks=pytest.mark.slow)], ids=str
+)
+def test_regressors_learn_from_training_rows_alone(model):
     rng = np.random.default_rng(0)
     X, test = rng.normal(size=(400, 8)), np.arange(400) < 50
-    Y = 100 + 10 * X[:, :2] + rng.normal(size=(400, 2))
-    Y[60:90, 0] = np.nan
-    guess = regressors.predict(name, X, Y, test)
-    assert np.sqrt(np.mean((guess - Y[test]) ** 2)) < 5  # the scores' spread is 10
-    X[1:50], Y[test] = 99, -99
-    np.testing.assert_allclose(regressors.predict(name, X, Y, test)[0], guess[0])
+    Y = pd.DataFrame(100 + 10 * X[:, :2] + rng.normal(size=(400, 2)))
+    Y.iloc[60:90, 0] = np.nan
+    model = make_pipeline(Rescale(), model)
+    assert regress(model, X, Y, test).max() < 5  # the scores' spread is 10
+    Y.iloc[1:50] = np.nan  # row 0 alone is judged
+    before = regress(model, X, Y, test)
+    X[1:50] = 99
+    np.testing.assert_allclose(regress(model, X, Y, test), before)
+
+
+def test_the_tuned_svr_is_scikit_learns_grid_search():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 5))
+    y = stats.zscore(np.sin(X[:, 0]) + 0.3 * rng.normal(size=90))
+    folds = PredefinedSplit(np.arange(90) % 3)
+    peer = GridSearchCV(SVR(gamma="auto"), {"C": [0.1, 0.5, 2.5]}, cv=folds, scoring="neg_mean_squared_error")
+    np.testing.assert_allclose(TunedSVR().fit(X, y).predict(X), peer.fit(X, y).predict(X), atol=5e-3)
 
 
 @pytest.mark.slow
 def test_the_cnn_is_a_seeded_regressor():
-    from galenb.experiments.cnn import CNNRegressor
-
     X = np.random.default_rng(0).normal(size=(200, 8))
-    model = CNNRegressor()
-    one, again, other = (clone(model).set_params(random_state=s).fit(X, X[:, 0]).predict(X) for s in (0, 0, 1))
+    one, again, other = (clone(ConvNet(random_state=s)).fit(X, X[:, 0]).predict(X) for s in (0, 0, 1))
     assert one.shape == (200,) and (one == again).all() and (one != other).any()
 
 
 @pytest.mark.slow
 def test_shuffled_scores_are_not_predicted_and_real_ones_are(cohort):
-    task = enrichment.prediction(cohort, "last")
-    shuffled = replace(task, Y=task.Y.sample(frac=1, random_state=0).reset_index(drop=True))
-    real, chance = (enrichment.relative(enrichment.table1(t, 5)) for t in (task, shuffled))
-    real, chance = (
-        enrichment.pooled(e[e.protocol == LEAK_FREE], "representation", "mean", ["regressor"]) for e in (real, chance)
-    )
+    shuffled = replace(cohort, scores=cohort.scores.sample(frac=1, random_state=0, ignore_index=True))
+    regressors = {"ridge": RIDGE, "SVR": make_pipeline(Rescale(), TunedSVR()), "mean": DummyRegressor()}
+    representations = REPRESENTATIONS | {"Trajectory": make_pipeline(galenb.Trajectory(), StandardScaler())}
+    real, chance = (galenb.compare_vectors(c, representations, regressors) for c in (cohort, shuffled))
+    real, chance = (paired(e, "relative", "regressor", "mean", ["representation"]) for e in (real, chance))
     assert (chance.high >= 0).all()
     assert real.set_index(["regressor", "representation"]).high["ridge", "Trajectory"] < 0
 
 
 @pytest.mark.slow
 def test_the_nested_search_chooses_without_its_test_fold(cohort):
-    task = enrichment.prediction(cohort[:40], "last")
-    test, seen = task.tests()[0], task.seen[LEAK_FREE]
-    other = replace(
-        task, seen=task.seen | {LEAK_FREE: scrambled(seen, test[seen.owner])}, Y=task.Y.add(9 * test, axis=0)
-    )
-    a, b = (search.search(t, [3, 4], [0.01, 1]).query("protocol == 'leak-free' and fold == 0") for t in (task, other))
+    task = prediction(cohort[:40], "last")
+    test = task.tests[0]
+    other = replace(task, cohort=scrambled(task.cohort, test[task.cohort.owner]), Y=task.Y.add(9 * test, axis=0))
+    a, b = (search.search(t, galenb.GALE(), [3, 4], [0.01, 1]).query("fold == 0") for t in (task, other))
     assert len(a) == 2 * 2**3 and a.inner.equals(b.inner) and not a.test.equals(b.test)
     assert len(search.PAPER_RANKS) * len(search.PAPER_GAMMAS) ** 3 == 11_979
-
-
-@pytest.mark.slow
-def test_figure1_has_seven_combinations_and_draws_its_table(cohort):
-    errors = enrichment.relative(enrichment.figure1(enrichment.prediction(cohort[:40], "baseline"), r=5))
-    assert errors.modalities.nunique() == 7 and errors.RMSE.notna().all()
-    cell = errors.query("modalities == 'VBM' and protocol == 'paper' and regressor == 'ridge' and score == 'MMSE'")
-    expected = cell[cell.representation == "GALE"]["relative RMSE"].mean()
-    assert draw.modalities(errors).axes[0].texts[0].get_text() == f"{expected:.0f}"
-    for factor, expected in ((0.5, HELD), (2, FAILED)):
-        rigged = 100 * np.where(errors.modalities == "VBM + FS + SNP", factor, 1) + errors.fold
-        assert set(gale_claims.figure1_claims(errors.assign(**{"relative RMSE": rigged})).verdict) == {expected}
-
-
-def test_figure2_weights_are_w0s_row_lengths(cohort):
-    weights = regions.region_weights(cohort, r=4, n_splits=2)
-    W0 = galenb.GALE(4).fit(galenb.ICVAdjuster().fit_transform(cohort)).components_
-    ranking = regions.ranking(weights)
-    expected = pd.Series(np.linalg.norm(W0, axis=0), cohort.features.columns)
-    np.testing.assert_allclose(ranking.weight, expected[ranking.feature], atol=1e-6)
-    assert max(bar.get_width() for ax in draw.ranked(ranking).axes for bar in ax.patches) == ranking.weight.max()
-    found = regions.reliability(weights.assign(weight=weights.weight + 9 * weights.planted))
-    assert (found[found.measure == "planted AUC"][["everyone", "halves"]] == 1).all(axis=None)
 
 
 @pytest.mark.parametrize(("name", "atlas"), [("Hippocampus_L", "AAL"), ("lh_entorhinal_volume", "Desikan-Killiany")])

@@ -12,10 +12,11 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import galenb
-from galenb.experiments import census, own_study
 from galenb.home import DATA
 from galenb.io.conform import conform, describe
 from galenb.io.models import FORMAT
+from galenb.study import census, results
+from galenb.study.models import MODELS, fit_models, open_models
 
 REFERENCE = Path(__file__).parent / "reference"
 script = SimpleNamespace(**runpy.run_path(str(REFERENCE / "write_models.py")))
@@ -98,9 +99,9 @@ def test_a_sicker_or_tiny_cohort_is_not_mistaken_for_other_units():
 def test_applying_counts_the_allele_that_training_counted(tmp_path):
     source = str(DATA / "example" / "study.toml")
     training = galenb.read_cohort(source, alleles=["snp0003_G"])
-    galenb.save_model({"training": describe(training)}, tmp_path / own_study.MODELS)
+    galenb.save_model({"training": describe(training)}, tmp_path / MODELS)
     new = galenb.read_cohort(source)
-    _, matched = own_study.open_models(str(tmp_path), source, new)
+    _, matched = open_models(str(tmp_path), source, new)
     assert matched.features["snp0003_G"].tolist() == (2 - new.features["snp0003_A"]).tolist()
 
 
@@ -108,9 +109,9 @@ def test_applying_counts_the_allele_that_training_counted(tmp_path):
 def test_out_of_fold_predictions_ignore_the_subjects_own_targets(table, tmp_path):
     table = table.assign(subject=table["subject"].replace("sim0000", "=1+1"))
     last = table.index[table["subject"] == "=1+1"][-1]
-    before = own_study.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
+    before = results.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
     table.loc[last, "MMSE"] -= 5
-    after = own_study.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
+    after = results.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
     old, new = (tables["forecasts"].query("target != 'future'").set_index("subject") for tables in (before, after))
     assert new.loc["=1+1", "observed"] == table.loc[last, "MMSE"]
     together = old["fold"] == old.loc["=1+1", "fold"]
@@ -118,25 +119,25 @@ def test_out_of_fold_predictions_ignore_the_subjects_own_targets(table, tmp_path
     assert (old["predicted"] != new["predicted"])[~together].mean() > 0.5
     stages = [tables["stages"].set_index("subject")[together] for tables in (before, after)]
     pd.testing.assert_frame_equal(*stages)
-    own_study.write(after, tmp_path)
+    results.write(after, tmp_path)
     assert pd.read_csv(tmp_path / "stages.csv")["subject"][0] == "'=1+1"
 
 
 def test_stages_that_were_declared_apart_stay_apart_in_the_predictions(clinic):
     keys = {"modalities": {"M": ["hip"]}, "diagnosis": "dx", "stages": ["NC", "CN", "AD"]}
     cohort = galenb.Cohort.from_frame(clinic(60).replace({"MCI": "CN"}), subject="id", time="years", **keys)
-    stages = own_study.predictions(own_study.fit_models(cohort, []), cohort, 1)["stages"]
+    stages = results.predictions(fit_models(cohort, []), cohort, 1)["stages"]
     assert stages["observed"].tolist() == cohort.diagnosis[cohort.last].tolist()
 
 
 def test_aggregates_of_predictions():
     forecasts = pd.DataFrame({"score": "S", "observed": 1.0, "predicted": [1.0, 1, 1, 1, 6], "last score": 3.0})
-    errors = own_study.forecast_errors({"forecasts": forecasts.assign(horizon=2, low=[0, 0, 0, 1, 2], high=9)})
+    errors = results.forecast_errors({"forecasts": forecasts.assign(horizon=2, low=[0, 0, 0, 1, 2], high=9)})
     np.testing.assert_allclose(errors.loc["S"], [5, 2, np.sqrt(5), 2, 0.8])
     stages = pd.DataFrame({"observed": [*"bbbba", None], "predicted": list("bbbaab")})
-    counts = own_study.stage_counts({"stages": stages.assign(**{"probability of b": 0.5, "probability of a": 0.5})})
+    counts = results.stage_counts({"stages": stages.assign(**{"probability of b": 0.5, "probability of a": 0.5})})
     assert counts.to_numpy().tolist() == [[3, 1], [0, 1], [1, 0]]
-    assert own_study.balanced_accuracy(counts) == (3 / 4 + 1) / 2
+    assert results.balanced_accuracy(counts) == (3 / 4 + 1) / 2
 
 
 def test_census_counts_gaps_and_hides_small_groups():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import galenb
-from galenb.experiments import census
+from galenb.study import census
 
 NAN = np.nan
 BOTH = {"M": ["hip", "tau"], "PET": ["amyloid"]}

@@ -8,10 +8,11 @@ import pytest
 from sklearn.base import clone
 
 import galenb
-from galenb.experiments import own_study
 from galenb.io import stored
 from galenb.metric.features import staging_features
 from galenb.report.folders import Folders
+from galenb.study import results
+from galenb.study.models import fit_models
 
 ROLES = {
     "modalities": {"M": ["hip", "tau", "rare marker"], "R": ["rare volume"]},
@@ -43,8 +44,8 @@ def test_the_file_is_the_same_whatever_fewer_than_five_subjects_have(clinic, tmp
         rare = {f"rare {role}": rng.uniform(50, 60, 120) for role in ("marker", "volume", "score", "covariate")}
         rare = {name: np.where(few, values, np.nan) for name, values in rare.items()}
         cohort = cohort_of(table.assign(**rare, town=np.where(few, town, "London")), **ROLES)
-        models = own_study.fit_models(cohort, ["Memory"])
-        assert np.isfinite(own_study.predictions(models, cohort, 1)["forecasts"].predicted).all()
+        models = fit_models(cohort, ["Memory"])
+        assert np.isfinite(results.predictions(models, cohort, 1)["forecasts"].predicted).all()
         files.append(contents(models, tmp_path / "models.npz"))
     assert files[0] == files[1]
 

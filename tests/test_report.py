@@ -9,18 +9,14 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import nbformat
-import pandas as pd
 import pytest
 from packaging.specifiers import SpecifierSet
 
 import galenb
 from galenb.home import DATA, HOME, NOTEBOOKS
-from galenb.plots import canvas, plain
-from galenb.report import cli, run
-from galenb.report.page import Page
+from galenb.report import cli, execute, run
 
 ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
-HOSTILE = "<script>alert(1)</script> $x^2$ 5% \\input"
 
 
 def program(name):
@@ -45,6 +41,7 @@ def test_notebooks_are_committed_executed_and_clean(path):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
     assert "cohort" in run._defaults(path)
+    assert not any("nbval-ignore-output" in cell.metadata.get("tags", []) for cell in cells)
     outputs = [output for cell in cells for output in cell.outputs]
     assert outputs and all(output.output_type != "error" for output in outputs)
     assert not any(word in str(outputs) for word in ("OAS2_0", "site-packages", "/tmp/"))
@@ -73,6 +70,10 @@ def test_the_script_is_posix_shell_and_refuses_an_old_python(tmp_path):
         (["-p", "cohrt", "x"], "Did you mean 'cohort'"),
         (["-p", "r", "many"], "r takes a value such as 60"),
         (["-p", "cohort", "oasis"], "Did you mean 'oasis2'"),
+        (["--only", "12", "-p", "r", "2"], r"None of the chosen notebooks \(12\) has a parameter 'r'"),
+        (["--only", "12", "-p", "also", "dti"], "has a parameter 'also'"),
+        (["--only", "12", "-p", "models", "nowhere"], "nowhere holds no models.npz"),
+        (["-p", "cache", "x"], "No notebook has a parameter 'cache'"),
         (["--only", "77"], "no notebook 77"),
         (["--study", "absent.toml"], "absent.toml"),
     ],
@@ -96,7 +97,7 @@ def test_further_options_reach_jupyter(monkeypatch):
 
 
 def test_a_log_gets_a_notebooks_warnings_without_its_progress_bars(capsys):
-    run._Notices().write("\rfolds:  40%|####  | 2/5\r       \rWaiting for the first.\n")
+    execute._Notices().write("\rfolds:  40%|####  | 2/5\r       \rWaiting for the first.\n")
     assert capsys.readouterr().err == "Waiting for the first.\n"
 
 
@@ -111,20 +112,6 @@ def test_every_pinned_version_installs_on_the_oldest_python_that_we_support():
 def test_a_failure_names_its_notebook_and_cell(tmp_path):
     with pytest.raises(SystemExit, match=r"(?s)06_gale_figure1.ipynb failed in cell \[\d+\].*visit must be"):
         cli.main(["--only", "06", "-p", "visit", "middle"])
-
-
-def test_users_text_stays_text(tmp_path, monkeypatch):
-    shown = []
-    monkeypatch.setattr("galenb.report.page.display", lambda data, **_: shown.append(data))
-    page = Page("99")
-    page.table(pd.DataFrame({HOSTILE: ["=1+1"], "x": [-1.5]}), "t", HOSTILE)
-    assert "<script>" not in shown[0]["text/html"] and "$x" not in shown[0]["text/html"]
-    assert (tmp_path / "results/tables/99_t.csv").read_text().splitlines()[1] == "'=1+1,-1.5"
-    assert r"\$x\textasciicircum{}2\$ 5\% \textbackslash{}input" in (tmp_path / "results/tables/99_t.tex").read_text()
-    figure, ax = canvas()
-    ax.set_title(plain("$\\nonsense$"))
-    page.figure(figure, "f", "")
-    assert (tmp_path / "results/figures/99_f.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.fixture(scope="class")
@@ -192,7 +179,7 @@ class TestExampleStudy:
         small = ["-p", "r", "5", "-p", "search_subjects", "25", "-p", "subjects", "30", "-p", "visits", "last"]
         galenb_command(tmp_path, "--study", DATA / "example" / "study.toml", *small)
         (report,) = (tmp_path / "results/studies").iterdir()
-        assert {file.name[:2] for file in report.glob("tables/*_claims.csv")} >= {"05", "06", "07", "08", "09", "10"}
+        assert {file.name[:2] for file in report.glob("tables/*_verdicts*.csv")} >= {"05", "06", "07", "08", "09", "10"}
         assert len(list(report.glob("notebooks/*.html"))) == len(ALL)
-        assert "ten heaviest regions (VBM; GALE)" in (report / "tables/07_claims.csv").read_text()  # HIPPL and AMYGDL
+        assert "ten heaviest regions (VBM; GALE)" in next(report.glob("tables/07_verdicts*.csv")).read_text()
         assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))

@@ -5,14 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import galenb
 from galenb import Cohort, NotApplicable
 from galenb.datasets.published import published
-from galenb.experiments import stage_benchmark, stage_claims, stage_methods, staging
-from galenb.experiments.protocols import FAILED, HELD, LEAK_FREE, PAPER
+from galenb.experiments import stage_benchmark, staging
+from galenb.experiments.classifiers import Strongest, Vote, corrected, standardise
 from galenb.metric.features import diml_features, staging_features
-from galenb.plots import staging as plots
+from galenb.metric.selection import select
 
 ADNIMERGE = ["Ventricles", "Hippocampus", "Entorhinal", "Fusiform", "MidTemp", "WholeBrain"]
 
@@ -20,11 +28,6 @@ ADNIMERGE = ["Ventricles", "Hippocampus", "Entorhinal", "Fusiform", "MidTemp", "
 @pytest.fixture(scope="module")
 def simulated():
     return galenb.load("simulated", n_snps=300)
-
-
-@pytest.fixture(scope="module")
-def cobweb(simulated):
-    return staging.all_stages(staging.select(simulated[:150]))
 
 
 def tiny(columns=ADNIMERGE, rows=slice(None), **options):
@@ -35,10 +38,10 @@ def tiny(columns=ADNIMERGE, rows=slice(None), **options):
 
 
 def test_the_simulated_selection_is_the_papers(simulated):
-    data = staging.select(simulated)
+    data = select(simulated)
     assert np.bincount(data.y).tolist() == [161, 104, 56]
-    assert data.features.columns.tolist() == published("diml_table1")["feature"].tolist()
-    assert data.features.notna().all(axis=None)
+    assert data.X.columns.tolist() == published("diml_table1")["feature"].tolist()
+    assert data.X.notna().all(axis=None)
 
 
 def test_features_worked_by_hand():
@@ -63,38 +66,51 @@ def test_staging_features_cover_everyone_and_match_a_new_cohort_by_name():
 
 
 def test_ranking_is_pearsons(simulated):
-    data = staging.select(simulated)
-    table = staging.ranking(data).query("task == 'AD vs NC'")
-    r = data.features[data.y != 1].apply(lambda column: np.corrcoef(column, data.y[data.y != 1])[0, 1])
-    np.testing.assert_allclose(table.query("protocol == @PAPER")["r"], r)
-    np.testing.assert_array_equal(table.query("protocol == @PAPER")["rank"], r.abs().rank(ascending=False))
-    assert table.query("protocol == @LEAK_FREE")["feature"].tolist() == list(r.index[:5])
+    task = select(simulated).task(("NC", "AD"), later_features=True)
+    strongest = make_pipeline(standardise(), Strongest()).fit(task.X, task.y)[-1]
+    r = task.X.corrwith(pd.Series(task.y))
+    np.testing.assert_allclose(strongest.r_, r)
+    assert task.X.columns[strongest.order_].tolist() == r.abs().sort_values(ascending=False).index.tolist()
+    assert np.bincount(task.y).tolist() == [161, 56]
+    assert select(simulated).task(("NC", "AD"), later_features=False).X.columns.tolist() == list(r.index[:5])
 
 
-def test_measures_worked_by_hand():
-    counts = pd.DataFrame({"true": ["NC", "NC", "AD", "AD"], "called": ["NC", "AD"] * 2, "count": [9, 1, 2, 3]})
-    table = staging.measures(counts.assign(task="", protocol=PAPER, features="all", method="kNN", fold=0))
-    expected = {"balanced accuracy": 75, "SEN": 60, "SPE": 90, "PPV": 75, "NPV": 900 / 11}
-    assert table.iloc[0].to_dict() == pytest.approx(expected)
+def test_the_vote_is_scikit_learns_and_a_tie_goes_to_the_nearer():
+    rng = np.random.default_rng(0)
+    X, y, new = rng.normal(size=(60, 3)), rng.choice(["a", "b"], 60), rng.normal(size=(30, 3))
+    assert (Vote(5).fit(X, y).predict(new) == KNeighborsClassifier(5).fit(X, y).predict(new)).all()
+    assert Vote(2).fit([[0], [3], [9]], ["b", "a", "a"]).predict([[1], [2]]).tolist() == ["b", "a"]
 
 
-@pytest.mark.slow
-def test_the_cobweb_draws_each_error_and_the_chance_hexagon(cobweb):
-    assert (cobweb.groupby(["protocol", "method"])["count"].sum().round() == cobweb["count"].sum().round() / 18).all()
-    shares = staging.ratios(cobweb)
-    diml, chance = plots.cobweb(shares, ["DIML"]).axes[0].lines
-    np.testing.assert_allclose(chance.get_ydata(), np.full(7, 100 / 3))
-    accuracy = staging.accuracies(cobweb).query("protocol == @PAPER and method == 'DIML'")["accuracy"].mean()
-    assert 100 - diml.get_ydata()[:6].sum() / 3 == pytest.approx(accuracy)
+def test_confusions_worked_by_hand(simulated):
+    task = select(simulated).task(("NC", "AD"), later_features=False)
+    methods = {"the largest": DummyClassifier(strategy="most_frequent"), "coin": DummyClassifier(strategy="uniform")}
+    counts = staging.confusions(task, methods).groupby(["method", "true", "called"], sort=False)
+    assert counts["count"].sum().tolist() == [161, 0, 56, 0, 80.5, 80.5, 28, 28]
+    assert counts.share.mean().tolist() == pytest.approx([100, 0, 100, 0, 50, 50, 50, 50])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("right", "expected"), [(True, HELD), (False, FAILED)])
-def test_verdicts_follow_the_counts(cobweb, right, expected):
-    forced = ((cobweb["true"] == cobweb["called"]) == right).astype(float)
-    counts = cobweb.assign(count=cobweb["count"].mask(cobweb["method"] == "DIML", forced))
-    assert stage_claims.accuracy_claims(counts)["verdict"][:3].tolist() == [expected] * 3
-    assert stage_claims.cobweb_claims(counts)["verdict"][1] == expected
+class Spy(ClassifierMixin, BaseEstimator):
+    """Names the first class, and refuses a severity that is not its own rows' first feature."""
+
+    def fit(self, X, y, severity=None):
+        np.testing.assert_array_equal(severity, np.asarray(X)[:, 0])
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X), int)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [Spy(), make_pipeline("passthrough", make_pipeline(Spy())), GridSearchCV(make_pipeline(Spy()), {}, cv=2)],
+)
+def test_a_step_gets_the_severity_of_its_own_training_rows(method):
+    X, y = pd.DataFrame({"x": np.arange(20.0)}), np.arange(20) % 2
+    assert len(staging.cross_validated(method, X, y, X.x.to_numpy())) == 10
+    with pytest.raises((AssertionError, ValueError), match="not equal"):
+        staging.cross_validated(method, X, y, -X.x.to_numpy())
 
 
 def test_leak_free_inputs_stop_at_the_label(simulated):
@@ -103,38 +119,28 @@ def test_leak_free_inputs_stop_at_the_label(simulated):
         features, covariates = simulated.features.mul(1 + later, axis=0), simulated.covariates.copy()
         covariates.loc[later, "AGE"] = 0
         changed = replace(simulated, features=features, covariates=covariates, icv=simulated.icv * (1 + later))
-        before, after = (staging.select(cohort, label) for cohort in (simulated, changed))
-        pd.testing.assert_frame_equal(*(data.task((0, 1, 2), LEAK_FREE)[1] for data in (before, after)))
+        before, after = (select(cohort, label) for cohort in (simulated, changed))
+        pd.testing.assert_frame_equal(*(data.task(data.stages, later_features=False).X for data in (before, after)))
         pd.testing.assert_frame_equal(before.covariates, after.covariates)
 
 
 @pytest.mark.slow
 def test_changing_a_test_fold_changes_nothing_learned():
     rng = np.random.default_rng(0)
-    y, test = np.arange(90) % 3, np.arange(90) < 20
-    X, severity = rng.normal(size=(90, 7)) + 0.5 * y[:, None], y + rng.normal(size=90)
-    X[0, 1] = X[50, 2] = np.nan
-    other = X.copy()
-    other[1:20] = 50 * rng.normal(size=(19, 7))  # row 0 stays, to show what was learned
-    worlds = [(X, y, severity), (other, np.where(test, 2, y), np.where(test, 99, severity))]
-
-    def unchanged(fold):
-        before, after = (fold(*world) for world in worlds)
-        return [np.allclose(before[key][0], after[key][0], rtol=0, atol=1e-12) for key in before]
-
-    sets, covariates = tuple(staging.SETS), np.arange(7) > 4
-    assert all(unchanged(lambda X, y, s: staging.fold_probabilities(X, X[:, 5:], y, s, test, LEAK_FREE, sets)))
-    assert not all(unchanged(lambda X, y, s: staging.fold_probabilities(X, X[:, 5:], y, s, test, PAPER, sets)))
-    assert all(unchanged(lambda X, y, s: stage_benchmark.fold_probabilities(X, covariates, y, s, test)))
-
-
-@pytest.mark.slow
-def test_shuffled_targets_stay_at_chance_only_when_leak_free():
-    rng = np.random.default_rng(0)
-    y, X = rng.permutation(120) % 2, pd.DataFrame(rng.normal(size=(120, 2000)))
-    data = staging.Selection(X, np.ones(2000, bool), X[[0]], y, y + rng.normal(size=120), ("NC", "AD"), "")
-    accuracy = staging.accuracies(staging.all_stages(data, "top 4")).pivot_table("accuracy", "method", "protocol")
-    assert accuracy[LEAK_FREE].max() < 50 + 2.5 * 50 / np.sqrt(120) < accuracy.loc["Stager", PAPER]
+    y = np.repeat([0, 1, 2], [40, 30, 5])
+    X, severity = pd.DataFrame(rng.normal(size=(75, 7)) + 0.5 * y[:, None]).add_prefix("x"), y + rng.normal(size=75)
+    test = staging.stage_folds(y)[0]
+    first, *others = np.flatnonzero(test)
+    X.iloc[first, 1] = X.iloc[np.flatnonzero(~test)[0], 2] = np.nan
+    changed = X.copy()
+    changed.iloc[others] *= 50  # the first test row stays, to show what was learned
+    for name, method in stage_benchmark.built_in(["x5", "x6"]).items():
+        before, after = (
+            staging.cross_validated(method, table, y, scores)[0].probabilities
+            for table, scores in [(X, severity), (changed, np.where(test, 99, severity))]
+        )
+        np.testing.assert_allclose(before[0], after[0], rtol=0, atol=1e-12, err_msg=name)
+        assert name == "chance" or not np.allclose(before, after), name
 
 
 def test_progression_worked_by_hand():
@@ -163,12 +169,39 @@ def test_the_benchmark_on_oasis():
     assert table.loc[("AUC", "chance"), "gap_high"] < 0
 
 
+@pytest.mark.slow
+def test_the_benchmark_takes_any_classifier_on_the_same_folds():
+    lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    methods = {
+        "copy": lda,
+        "with no probabilities": RidgeClassifier(),
+        "by name": make_pipeline(make_column_transformer(("passthrough", ["nWBV"])), lda),
+    }
+    table = stage_benchmark.staging_benchmark(galenb.load("oasis2")[:60], methods=methods)
+    values = table.pivot(index="measure", columns="method", values="value")
+    assert values["copy"].equals(values["shrinkage LDA"]) and not values["copy"].equals(values["by name"])
+    assert values[list(methods)].notna().all(axis=None)
+
+
+def test_a_broken_method_stops_the_benchmark(monkeypatch):
+    def broken(self, X, y, severity=None):
+        raise ValueError("a fault in the solver")
+
+    cohort = galenb.load("oasis2")[:30]
+    with pytest.raises(ValueError, match="built-in"):
+        stage_benchmark.staging_benchmark(cohort, methods={"DIML": Vote()})
+    monkeypatch.setattr(galenb.DIML, "fit", broken)
+    with pytest.raises(ValueError, match="a fault in the solver") as stopped:
+        stage_benchmark.staging_benchmark(cohort)
+    assert not isinstance(stopped.value, NotApplicable)
+
+
 def test_every_method_gets_the_same_correction():
     y = np.repeat([0, 1], [90, 10])
-    assert stage_methods.corrected(np.array([[0.85, 0.15], [0.95, 0.05]]), y).tolist() == [1, 0]
+    assert corrected(np.array([[0.85, 0.15], [0.95, 0.05]]), y).tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("experiment", [staging.select, stage_benchmark.staging_benchmark])
+@pytest.mark.parametrize("experiment", [select, stage_benchmark.staging_benchmark])
 def test_a_cohort_without_stages_says_so(experiment):
     with pytest.raises(NotApplicable, match="diagnoses"):
         experiment(tiny())

@@ -1,24 +1,35 @@
 """The leak-free forecast benchmark: each subject's last score from their earlier visits, in folds of subjects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from inspect import signature
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from galenb import extremes
 from galenb.cohort import Cohort, require_cohort
-from galenb.errors import NotApplicable, nearest
-from galenb.experiments import tasks
-from galenb.experiments.forecast_methods import METHODS, NEED_SCORES, Fold, estimator, last_step
-from galenb.experiments.protocols import assign_folds
+from galenb.errors import NotAMatrix, NotApplicable, nearest
+from galenb.experiments import jobs
+from galenb.experiments.folds import held_out, last_step, picks_columns, require_estimators
+from galenb.experiments.forecast_controls import TunedRidge, controls
+from galenb.experiments.intervals import bootstrap, bootstrap_interval
+from galenb.experiments.summaries import HORIZON, PAST, Context, Scaled, Summary
 from galenb.prepare import ICVAdjuster
 from galenb.trajectory.forecaster import UNLIMITED
+from galenb.trajectory.inputs import assessments, stages
 
-MARKERS, WITH_SCORES = INPUTS = ("markers", "markers and past scores")
-N_FOLDS, N_DRAWS, FEWEST = 5, 2000, 12
+MARKERS = "markers"
+WITH_SCORES = "markers and past scores"
+INPUTS = (MARKERS, WITH_SCORES)
+METHODS = tuple(controls("MMSE"))
+N_FOLDS = 5
+FEWEST_TARGETS = 12  # subjects with a visit before a scored one, which leaves a Forecaster enough to learn from
+COVERAGE = 0.9
 
 
 def compare(
@@ -26,23 +37,51 @@ def compare(
     score: str,
     methods: Mapping[str, Any] | None = None,
     *,
-    against: Sequence[str] = tuple(METHODS),
+    against: Sequence[str] = METHODS,
     full: bool = False,
     seed: int = 0,
+    cache: str = "",
 ) -> pd.DataFrame:
-    """Your `methods` beside the built-in ones named in `against`, on the same folds.
+    """Hide each subject's last `score`, and forecast it with your `methods` and the built-in ones, in five folds.
 
-    Returns a row for each set of inputs and each method: its RMSE, and its difference from the Forecaster's with a
-    paired 95% interval. A method is an unfitted estimator of one of these kinds:
+    Parameters
+    ----------
+    cohort : Cohort
+    score : str
+    methods : dict of name to estimator, optional
+        Each is unfitted, and of one of these kinds:
 
-    - a forecaster, with `fit(cohort)` and `predict(history, horizon=...)`;
-    - a regressor or Pipeline that takes a Cohort. Past scores are the modality "past scores", and the horizon is the
-      covariate "horizon". A Pipeline's last step also gets the covariates, the years followed and the horizon as
-      further columns;
-    - a transformer of Cohorts, which is followed by the controls' tuned ridge regression;
-    - a regressor of matrices. It gets each input's latest value, then those further columns, all standardised.
+        - a forecaster, with `fit(cohort)` and `predict(history, horizon=...)`;
+        - a regressor or Pipeline that takes a Cohort. Past scores are the modality "past scores", and the horizon is
+          the covariate "horizon". A Pipeline's last step also gets the covariates, the years followed and the horizon
+          as further columns;
+        - a transformer of Cohorts, which is followed by the controls' tuned ridge regression;
+        - a regressor of matrices. It gets each input's latest value, then those further columns, all standardised.
+          If it holds a ColumnTransformer, they come with their names.
+    against : sequence of str, default all
+        The built-in methods to run. The Forecaster always runs.
+    full : bool, default=False
+        Whether to tune GALE and PCA over a wider grid, and to grow more trees.
+    seed : int, default=0
+        Chooses the folds.
+    cache : str, default=""
+        A folder in which finished fits are kept, so that a killed run can carry on. By default none are kept.
+
+    Returns
+    -------
+    DataFrame
+        A row for each set of `inputs` and each `method`: the number of `subjects`, the `rmse`, and its `difference`
+        from the Forecaster's, with a paired 95% interval from `low` to `high`.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from sklearn.svm import SVR
+    >>> table = galenb.compare(galenb.load("oasis2"), "MMSE", {"mine": SVR()}, against=["last visit"])
+    >>> table[table.inputs == "markers"].method.tolist()
+    ['last visit', 'Forecaster', 'mine']
     """
-    return errors(forecasts(cohort, score, methods, against=against, full=full, seed=seed))
+    return errors(forecasts(cohort, score, methods, against=against, full=full, seed=seed, cache=cache))
 
 
 def forecasts(
@@ -50,100 +89,158 @@ def forecasts(
     score: str,
     methods: Mapping[str, Any] | None = None,
     *,
-    against: Sequence[str] = tuple(METHODS),
+    against: Sequence[str] = METHODS,
     inputs: Sequence[str] = INPUTS,
     min_follow_ups: int = 0,
     full: bool = False,
     seed: int = 0,
+    cache: str = "",
 ) -> pd.DataFrame:
     """Every method's held-out forecast for every subject. These are participants' rows: report only aggregates."""
-    methods = dict(methods or {})
+    methods = methods or {}
+    require_estimators(methods, taken=METHODS)
     for name in against:
         if name not in METHODS:
             raise ValueError(f"There is no method {name!r}; choose from {list(METHODS)}.{nearest(name, METHODS)}")
     for name, method in methods.items():
-        if name in METHODS:
-            raise ValueError(f"{name!r} is the name of a built-in method. Give yours another.")
-        if isinstance(method, type) or not hasattr(method, "fit"):
-            raise ValueError(f"Method {name!r} must be an estimator with a fit method, such as Ridge().")
         its_score = getattr(last_step(method), "score", None)  # a regressor's is a method, and a forecaster's a name
         if isinstance(its_score, str) and its_score != score:
             raise ValueError(f"Method {name!r} forecasts {its_score!r}, not {score!r}. Give it score={score!r}.")
-    history = require_cohort(cohort).hold_out(score)[0]
+
+    history, _, _ = require_cohort(cohort).hold_out(score)
     cohort = cohort[pd.Index(cohort.subjects).isin(history.subjects[history.n_visits > min_follow_ups])]
-    if len(cohort) < FEWEST:
+    if len(cohort) < FEWEST_TARGETS:
         raise NotApplicable(
-            f"The benchmark needs {FEWEST} subjects with {min_follow_ups + 1} or more visits before their last "
+            f"The benchmark needs {FEWEST_TARGETS} subjects with {min_follow_ups + 1} or more visits before their last "
             f"{score} score, and there are {len(cohort)}."
         )
-    history, y, horizon = cohort.hold_out(score)
-    folds = assign_folds(len(y), N_FOLDS, seed)
-    splits = [(cohort, score, given, folds == k, full) for given in inputs for k in range(N_FOLDS)]
-    names = [name for name in METHODS if name in against or name == "Forecaster"]
-    parts = tasks.run(_forecast_fold, [(*split, dict.fromkeys(names)) for split in splits], "forecasts")
-    if methods:
-        parts += tasks.run(_forecast_fold, [(*split, methods) for split in splits], "your methods", store=False)
+
+    tests = held_out(len(cohort), N_FOLDS, seed)
+    work = [
+        (cohort, score, given, test, methods, [*against, "Forecaster"], full) for given, test in product(inputs, tests)
+    ]
+    table = pd.concat(jobs.run(_forecast_fold, work, "forecasts", cache), ignore_index=True)
+
+    history, observed, horizon = cohort.hold_out(score)
     stage = pd.Series(history.diagnosis).groupby(history.owner).last()
-    facts = pd.DataFrame({"fold": folds, "stage": stage, "horizon": horizon, "observed": y})
-    return pd.concat(parts, ignore_index=True).join(facts, on="row")
+    facts = pd.DataFrame({"fold": tests.argmax(axis=0), "stage": stage, "horizon": horizon, "observed": observed})
+    return table.join(facts, on="row")
 
 
-def make_fold(cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool = False) -> Fold:
-    """What the methods may see when the subjects `test` are held out: none of their targets, nor any later visit."""
-    cohort = replace(cohort, about=replace(cohort.about, trust=("*",)))  # folds of one cohort share its units
-    limits = extremes.limits(cohort[~test].features.to_numpy())  # every method gets the care that ours take
-    if np.isfinite(limits).any():
-        held = cohort.features.to_numpy().clip(*limits)
-        cohort = replace(cohort, features=pd.DataFrame(held, columns=cohort.features.columns))
-    history, y, horizon = cohort[np.argsort(test, kind="stable")].hold_out(score)
+@dataclass(frozen=True)
+class Fold:
+    """All that a method may see in one fold: none of the test subjects' targets, nor any later visit of theirs."""
+
+    # For a forecaster:
+    training: Cohort  # the training subjects, with all their visits
+    history: Cohort  # the test subjects, before their targets
+    horizon: np.ndarray
+    # For a regressor, histories that hold their past scores as features and their horizon as a covariate:
+    train: Cohort
+    y: np.ndarray
+    test: Cohort
+
+
+def make_fold(cohort: Cohort, score: str, inputs: str, test: np.ndarray) -> Fold:
+    """Hold out the subjects `test`. Every method gets the care that ours take: for extremes, and for head size."""
+    limits = extremes.limits(cohort[~test].features.to_numpy())
+    limited = pd.DataFrame(cohort.features.to_numpy().clip(*limits), columns=cohort.features.columns)
+    cohort = replace(cohort, features=limited, about=replace(cohort.about, trust=("*",)))  # folds share their units
+
     adjuster = ICVAdjuster().fit(cohort[~test])
+    history, y, horizon = cohort.hold_out(score)
     history = adjuster.transform(history)
     if inputs == MARKERS:
         history = replace(history, scores=history.scores * np.nan, diagnosis=np.full(len(history.time), None))
-    return Fold(
-        adjuster.transform(cohort[~test]),
-        history,
-        horizon,
-        y[: np.count_nonzero(~test)],
-        score,
-        inputs == WITH_SCORES,
-        full,
-    )
+
+    flat = replace(history, covariates=history.covariates.assign(**{HORIZON: horizon[history.owner]}))
+    if inputs == WITH_SCORES:
+        order = stages(history)
+        names = [f"past {name}" for name in history.scores] + (["past stage"] if order else [])
+        past = pd.DataFrame(assessments(history, list(history.scores), order), columns=names)
+        modalities = {**history.modalities, PAST: tuple(names)}
+        flat = replace(flat, features=pd.concat([history.features, past], axis=1), modalities=modalities)
+    return Fold(adjuster.transform(cohort[~test]), history[test], horizon[test], flat[~test], y[~test], flat[test])
 
 
 def _forecast_fold(
-    cohort: Cohort, score: str, inputs: str, test: np.ndarray, full: bool, methods: dict
+    cohort: Cohort, score: str, inputs: str, test: np.ndarray, own: Mapping, against: list[str], full: bool
 ) -> pd.DataFrame:
-    fold, rows, parts = make_fold(cohort, score, inputs, test, full), np.flatnonzero(test), []
-    limits = cohort.about.ranges.get(score, UNLIMITED)
-    for name, given in methods.items():
-        if fold.use_scores or name not in NEED_SCORES:
-            values = np.column_stack([METHODS[name](fold) if given is None else estimator(fold, given)]).astype(float)
-            if values.shape not in ((len(rows), 1), (len(rows), 3)) or not np.isfinite(values).all():
-                raise ValueError(f"Method {name!r} must give one finite forecast for each subject.")
-            columns = dict(zip(["forecast", "lower", "upper"], values.clip(*limits).T, strict=False))
-            parts.append(pd.DataFrame({"inputs": inputs, "method": name, "row": rows, **columns}))
-    return pd.concat(parts)
+    fold = make_fold(cohort, score, inputs, test)
+    highest_rank = max(1, min(fold.train.features.shape[1], len(fold.y)) - 1)
+    built_in = controls(score, inputs == WITH_SCORES, full, highest_rank)
+    methods = {name: method for name, method in built_in.items() if name in against} | dict(own)
+
+    rows = np.flatnonzero(test)
+    tables = []
+    for name, method in methods.items():
+        values = np.column_stack([forecast(method, fold)]).astype(float)
+        if values.shape not in ((len(rows), 1), (len(rows), 3)) or not np.isfinite(values).all():
+            raise ValueError(f"Method {name!r} must give one finite forecast for each subject.")
+        values = values.clip(*cohort.about.ranges.get(score, UNLIMITED))
+        columns = dict(zip(["forecast", "lower", "upper"], values.T, strict=False))
+        tables.append(pd.DataFrame({"inputs": inputs, "method": name, "row": rows} | columns))
+    return pd.concat(tables)
 
 
-def bootstrap(values: np.ndarray) -> np.ndarray:
-    """The mean over subjects: as measured in row 0, then in bootstrap draws.
+def forecast(method: Any, fold: Fold) -> np.ndarray:
+    """Fit any of the kinds of method that `compare` takes. Gives a forecast, and its limits if the method has them."""
+    if not hasattr(method, "predict"):
+        method = TunedRidge([Scaled(method)])
+    if "horizon" in signature(last_step(method).predict).parameters:
+        return _as_forecaster(clone(method, safe=False), fold)
 
-    The draws depend on the number of subjects alone, so two cohorts of the same people are resampled together.
-    """
-    n, rng = len(values), np.random.default_rng(len(values))
-    return np.array([values.mean(axis=0), *(values[rng.integers(n, size=n)].mean(axis=0) for _ in range(N_DRAWS))])
+    # Nothing in a regressor says whether it takes a Cohort or a matrix, so each is offered in turn.
+    try:
+        return _on_cohorts(clone(method, safe=False), fold)
+    except Exception as error:
+        with_cohort = error
+    try:
+        return _on_matrices(clone(method, safe=False), fold)
+    except Exception as with_matrix:
+        if isinstance(with_cohort, NotAMatrix) or picks_columns(method):
+            raise
+        with_cohort.add_note(f"Given a matrix in place of the Cohort, it raised {with_matrix!r}.")
+    raise with_cohort
+
+
+def _as_forecaster(model: Any, fold: Fold) -> np.ndarray:
+    model.fit(fold.training)
+    expected = model.predict(fold.history, horizon=fold.horizon)
+    if not hasattr(model, "predict_interval"):
+        return expected
+    return np.column_stack([expected, model.predict_interval(fold.history, horizon=fold.horizon, coverage=COVERAGE)])
+
+
+def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
+    train: Any = fold.train
+    test: Any = fold.test
+    if isinstance(model, Pipeline) and len(model) > 1:
+        head, model = model[:-1], model[-1]
+        train, test = head.fit_transform(train, fold.y), head.transform(test)
+        if not isinstance(train, Cohort):
+            context = Context()
+            train = np.hstack([train, context.fit_transform(fold.train)])
+            test = np.hstack([test, context.transform(fold.test)])
+    model.fit(train, fold.y)
+    return model.predict(test)
+
+
+def _on_matrices(model: Any, fold: Fold) -> np.ndarray:
+    steps = [Summary("last"), Context()]
+    train = pd.concat([step.fit_transform(fold.train) for step in steps], axis=1)
+    test = pd.concat([step.transform(fold.test) for step in steps], axis=1)
+    if not picks_columns(model):
+        train, test = train.to_numpy(copy=True), test.to_numpy(copy=True)
+    model.fit(train, fold.y)
+    return model.predict(test)
 
 
 def resampled(table: pd.DataFrame) -> pd.DataFrame:
-    """Each method's RMSE, in the rows of `bootstrap`."""
-    loss = table.assign(loss=(table.forecast - table.observed) ** 2).pivot(index="row", columns="method", values="loss")
-    return pd.DataFrame(np.sqrt(bootstrap(loss.to_numpy())), columns=loss.columns)[table.method.unique()]
-
-
-def interval(draws: Any) -> tuple[float, ...]:
-    """The measured value and its 95% limits, from the rows of `bootstrap`."""
-    return (float(draws[0]), *np.quantile(draws[1:], [0.025, 0.975]))
+    """From `forecasts` with one set of inputs: each method's RMSE, in the rows of `bootstrap`."""
+    table = table.assign(loss=(table.forecast - table.observed) ** 2)
+    loss = table.pivot(index="row", columns="method", values="loss")[table.method.unique()]
+    return pd.DataFrame(np.sqrt(bootstrap(loss.to_numpy())), columns=loss.columns)
 
 
 def errors(table: pd.DataFrame) -> pd.DataFrame:
@@ -152,29 +249,6 @@ def errors(table: pd.DataFrame) -> pd.DataFrame:
     for given, part in table.groupby("inputs", sort=False):
         rmse = resampled(part)
         for name in rmse:
-            rows.append((given, name, part.row.nunique(), rmse[name][0], *interval(rmse[name] - rmse["Forecaster"])))
+            difference = bootstrap_interval(rmse[name] - rmse["Forecaster"])
+            rows.append((given, name, part.row.nunique(), rmse[name][0], *difference))
     return pd.DataFrame(rows, columns=["inputs", "method", "subjects", "rmse", "difference", "low", "high"])
-
-
-def hits(table: pd.DataFrame) -> pd.DataFrame:
-    """The Forecaster's rows, with whether each interval held the score."""
-    ours = table[table.method == "Forecaster"]
-    return ours.assign(covered=ours.observed.between(ours.lower, ours.upper), width=ours.upper - ours.lower)
-
-
-def coverage(table: pd.DataFrame, stages: Sequence[Any] = ()) -> pd.DataFrame:
-    """How often the Forecaster's 90% intervals held the score, in percent with Wilson's 95% interval.
-
-    Overall, by the latest known stage, and by thirds of the forecast and of the horizon.
-    """
-    rows = []
-    for given, part in hits(table).groupby("inputs", sort=False):
-        groups = {"all": pd.Series("all", part.index), "stage": pd.Categorical(part.stage, list(stages) or None)}
-        for by, names in (("forecast", ["low", "middle", "high"]), ("horizon", ["short", "middle", "long"])):
-            groups[by] = pd.cut(part[by].round(6).rank(pct=True), [0, 1 / 3, 2 / 3, 1], labels=names)
-        for by, labels in groups.items():
-            for label, one in part.groupby(labels, observed=True):
-                limits = binomtest(int(one.covered.sum()), len(one)).proportion_ci(method="wilson")
-                shares = 100 * np.array([one.covered.mean(), *limits])
-                rows.append((given, by, label, len(one), *shares, one.width.mean()))
-    return pd.DataFrame(rows, columns=["inputs", "by", "group", "subjects", "covered", "low", "high", "width"])

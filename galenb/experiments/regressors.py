@@ -1,70 +1,98 @@
-"""Table 1's regressors. Each is tuned inside its training rows, in the same way for every representation."""
+"""Regressors that tune themselves inside their training rows, in the same way whatever the vectors are."""
 
 import warnings
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Lasso, RidgeCV, lasso_path
+from sklearn.linear_model import Lasso, lasso_path
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import SVR
+from sklearn.utils.validation import validate_data
 
-REGRESSORS = ("ridge", "lasso", "SVR", "CNN")
-RIDGE_PENALTIES = np.logspace(-1, 6, 15)
-LASSO_SHARES = np.geomspace(1, 0.03, 8)  # of the penalty at which every coefficient is zero
-SVR_COSTS = (0.1, 0.5, 2.5)
+RIDGE_PENALTIES = np.logspace(-1, 6, 15)  # for rescaled vectors: from hardly any shrinkage to the bare mean
 INNER_FOLDS = 3
+RANKING_TOLERANCE = 1e-2  # the lasso's inner fits need only put the penalties in order
+FINAL_TOLERANCE = 1e-3
 
 
-def predict(regressor: str, X: np.ndarray, Y: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Every score of the `test` rows, learned from the other rows. Y is (n, scores), with NaN for a gap."""
-    X, known = rescaled(X, ~test), ~np.isnan(Y) & ~test[:, None]
-    if regressor == "CNN":
-        from galenb.experiments.cnn import CNNRegressor  # JAX is an extra
+class Rescale(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Centre the vectors, and divide them by one number, so that their columns have a mean variance of 1.
 
-        return CNNRegressor().fit(X[~test], Y[~test]).predict(X[test])
-    if regressor == "SVR":
-        X = rbf_kernel(X, gamma=1 / X.shape[1])
-    fit = {"ridge": _ridge, "lasso": _lasso, "SVR": _svr}[regressor]
-    columns = []
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        for y, rows in zip(Y.T, known.T, strict=True):
-            mean, scale = y[rows].mean(), y[rows].std() or 1.0
-            columns.append(mean + scale * fit(X, (y - mean) / scale, np.flatnonzero(rows), np.flatnonzero(test)))
-    return np.column_stack(columns)
+    Scaling each column apart would blow up a projection's weakest, noisiest axes.
+    """
+
+    def fit(self, X: np.ndarray, y: object = None) -> "Rescale":
+        X = validate_data(self, X)
+        self.mean_ = X.mean(axis=0)
+        self.scale_ = np.sqrt(X.var(axis=0).mean()) or 1.0
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return (validate_data(self, X, reset=False) - self.mean_) / self.scale_
 
 
-def rescaled(X: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Centred, and divided by one number. Scaling each column would blow up a projection's weakest, noisiest axes."""
-    return (X - X[train].mean(axis=0)) / (np.sqrt(X[train].var(axis=0).mean()) or 1)
+class TunedLasso(RegressorMixin, BaseEstimator):
+    """The lasso on centred vectors, with the penalty of least error in three inner folds.
+
+    It tries `n_penalties`, from the one at which every coefficient is zero down to the share `weakest` of that.
+    """
+
+    def __init__(self, n_penalties: int = 8, weakest: float = 0.03) -> None:
+        self.n_penalties = n_penalties
+        self.weakest = weakest
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedLasso":
+        X, y = validate_data(self, X, y)
+        z = y - y.mean()
+        strongest = max(np.abs(z @ X).max() / len(z), np.finfo(float).eps)
+        penalties = strongest * np.geomspace(1, self.weakest, self.n_penalties)
+        errors = np.zeros(len(penalties))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            for train, check in _inner_folds(len(z)):
+                _, coefficients, _ = lasso_path(X[train], z[train], alphas=penalties, tol=RANKING_TOLERANCE)
+                errors += np.sum((X[check] @ coefficients - z[check, None]) ** 2, axis=0)
+        self.lasso_ = Lasso(penalties[errors.argmin()], tol=FINAL_TOLERANCE, max_iter=100_000).fit(X, y)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.lasso_.predict(validate_data(self, X, reset=False))
 
 
-def ridge(X: np.ndarray, y: np.ndarray) -> RidgeCV:
-    """Ridge regression with the penalty of least leave-one-out error."""
-    return RidgeCV(RIDGE_PENALTIES, alpha_per_target=y.ndim > 1).fit(X, y)
+class TunedSVR(RegressorMixin, BaseEstimator):
+    """Support vector regression on the standardised score, with the best of `costs` in three inner folds.
+
+    The Gaussian kernel suits rescaled vectors. It is computed once for all the fits, which a grid search would not do.
+    """
+
+    def __init__(self, costs: tuple[float, ...] = (0.1, 0.5, 2.5)) -> None:
+        self.costs = costs
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedSVR":
+        self.X_, y = validate_data(self, X, y)
+        self.mean_, self.scale_ = y.mean(), y.std() or 1.0
+        z = (y - self.mean_) / self.scale_
+        kernel = rbf_kernel(self.X_)
+
+        def inner_error(cost: float) -> float:
+            error = 0.0
+            for train, check in _inner_folds(len(z)):
+                model = SVR(kernel="precomputed", C=cost).fit(kernel[np.ix_(train, train)], z[train])
+                error += np.sum((model.predict(kernel[np.ix_(check, train)]) - z[check]) ** 2)
+            return error
+
+        with config_context(skip_parameter_validation=True, assume_finite=True):  # checking would take longer
+            best = min(self.costs, key=inner_error)
+        self.svr_ = SVR(kernel="precomputed", C=best).fit(kernel, z)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        kernel = rbf_kernel(validate_data(self, X, reset=False), self.X_)
+        return self.mean_ + self.scale_ * self.svr_.predict(kernel)
 
 
-def _ridge(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    return ridge(X[train], y[train]).predict(X[test])
-
-
-def _inner(train: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(np.delete(train, np.s_[k::INNER_FOLDS]), train[k::INNER_FOLDS]) for k in range(INNER_FOLDS)]
-
-
-def _lasso(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    alphas = LASSO_SHARES * max(np.abs(y[train] @ X[train]).max() / len(train), 1e-12)
-    errors = np.zeros(len(alphas))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # only to rank the penalties
-        for a, b in _inner(train):
-            coefficients = lasso_path(X[a], y[a], alphas=alphas, tol=1e-2)[1]
-            errors += ((X[b] @ coefficients - y[b, None]) ** 2).sum(axis=0)
-    return Lasso(alphas[errors.argmin()], tol=1e-3, max_iter=100_000).fit(X[train], y[train]).predict(X[test])
-
-
-def _svr(K: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    def fitted(cost: float, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return SVR(kernel="precomputed", C=cost).fit(K[np.ix_(a, a)], y[a]).predict(K[np.ix_(b, a)])
-
-    best = min(SVR_COSTS, key=lambda cost: sum(((fitted(cost, a, b) - y[b]) ** 2).sum() for a, b in _inner(train)))
-    return fitted(best, train, test)
+def _inner_folds(n: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Every third row, so that a table which is sorted by stage still gives alike folds."""
+    return list(PredefinedSplit(np.arange(n) % INNER_FOLDS).split())

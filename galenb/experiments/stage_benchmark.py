@@ -1,52 +1,117 @@
-"""The Stager against the DIML paper's methods and plain classifiers, leak-free, on the same folds.
+"""The Stager against the DIML paper's methods, plain classifiers and your own, leak-free, on the same folds."""
 
-Both benchmarks return a row for each measure ("balanced accuracy", "AUC", "Brier") and method: its `value` with a
-95% interval (`low`, `high`), its paired `gap` to the Stager (`gap_low`, `gap_high`), and the number of `subjects`.
-"""
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from galenb import extremes
-from galenb.cohort import Cohort
+from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.experiments import stage_methods as methods
-from galenb.experiments.protocols import fold_interval
-from galenb.experiments.tasks import run
+from galenb.experiments import jobs
+from galenb.experiments.classifiers import LimitExtremes, Strongest, Vote, standardise
+from galenb.experiments.folds import picks_columns, require_estimators
+from galenb.experiments.intervals import fold_interval
+from galenb.experiments.staging import Tested, cross_validated
+from galenb.metric.diml import DIML
 from galenb.metric.features import covariate_features, staging_features
+from galenb.metric.lmnn import LMNN
+from galenb.metric.rca import RCA
+from galenb.metric.selection import SMALLEST_STAGE, common_stages, severity_of, stage_ranks
+from galenb.trajectory.stager import Stager
 
-NEIGHBOUR_METHODS = ("kNN", "RCA", "LMNN", "DIML", "NCA")
-METHODS = ("Stager", *NEIGHBOUR_METHODS, "shrinkage LDA", "logistic regression", "forest", "demographics", "chance")
-MEASURES = ("balanced accuracy", "AUC", "Brier")
-KS = (5, 11, 21)
+HIGHEST = {"balanced accuracy": 1, "AUC": 1, "Brier": 2}  # that each measure can be
+AUC_DIGITS = 4  # a vote's tie-break is no ranking, so it is rounded away
 SLACK = 0.25  # years by which a visit may miss the horizon
 
 
-def staging_benchmark(cohort: Cohort, seed: int = 0) -> pd.DataFrame:
-    """Name the stage at each subject's last diagnosed visit, from `staging_features` up to that visit."""
-    history = cohort.until(cohort.last_where(methods.stage_ranks(cohort) >= 0))
-    ranks = methods.stage_ranks(history)[history.last]
-    history = history[np.isin(ranks, methods.common_stages(ranks))]
-    y = np.unique(methods.stage_ranks(history)[history.last], return_inverse=True)[1]
-    return _benchmark(history, staging_features(history), y, methods.severity_of(history)[history.last], seed)
+def staging_benchmark(
+    cohort: Cohort, seed: int = 0, *, methods: Mapping[str, Any] | None = None, cache: str = ""
+) -> pd.DataFrame:
+    """Name the stage at each subject's last diagnosed visit, from `staging_features` up to that visit.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    seed : int, default=0
+        Chooses the folds.
+    methods : dict of name to classifier, optional
+        Your own, to run beside the built-in ones. Each gets the features with their extremes limited, their gaps
+        filled and their scale standardised, all inside the fold. A step whose `fit` takes a `severity` gets it.
+    cache : str, default=""
+        A folder in which finished fits are kept, so that a killed run can carry on. By default none are kept.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `measure` ("balanced accuracy", "AUC", "Brier") and `method`: its `value` with a 95% interval
+        (`low`, `high`), its paired `gap` to the Stager (`gap_low`, `gap_high`), and the number of `subjects`.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> table = staging_benchmark(galenb.load("oasis2")[:40], methods={"mine": GaussianNB()})
+    >>> table[table.method == "mine"].measure.tolist()
+    ['balanced accuracy', 'AUC', 'Brier']
+    """
+    history = cohort.until(cohort.last_where(stage_ranks(require_cohort(cohort)) >= 0))
+    ranks = stage_ranks(history)[history.last]
+    common = common_stages(ranks)
+    kept = np.isin(ranks, common)
+    history = history[kept]
+    y = np.searchsorted(common, ranks[kept])
+    severity = severity_of(history)[history.last]
+    return _benchmark(history, staging_features(history), y, severity, methods or {}, seed, cache)
 
 
-def progression_benchmark(cohort: Cohort, horizon: float, seed: int = 0) -> pd.DataFrame:
-    """From the baseline visit and its stage, tell who reaches a later stage within `horizon` years."""
-    outcome = progression(cohort, horizon)
+def progression_benchmark(
+    cohort: Cohort, horizon: float, seed: int = 0, *, methods: Mapping[str, Any] | None = None, cache: str = ""
+) -> pd.DataFrame:
+    """From the baseline visit and its stage, tell who reaches a later stage within `horizon` years.
+
+    Parameters
+    ----------
+    cohort, seed, methods, cache
+        As for `staging_benchmark`.
+    horizon : float
+        Years from baseline, give or take three months.
+
+    Returns
+    -------
+    DataFrame
+        As from `staging_benchmark`.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> table = progression_benchmark(galenb.load("oasis2"), horizon=2)
+    >>> table.method[:3].tolist()
+    ['Stager', 'kNN', 'RCA']
+    """
+    outcome = progression(require_cohort(cohort), horizon)
     known = ~np.isnan(outcome)
     y = outcome[known].astype(int)
-    if np.bincount(y, minlength=2).min() < methods.FEWEST:
+    if np.bincount(y, minlength=2).min() < SMALLEST_STAGE:
         raise NotApplicable(
             f"Of the {len(y)} subjects whose outcome at {horizon:g} years is known, {y.sum()} progressed. "
-            f"The comparison needs at least {methods.FEWEST} who did and {methods.FEWEST} who did not."
+            f"The comparison needs at least {SMALLEST_STAGE} who did and {SMALLEST_STAGE} who did not."
         )
     cohort = cohort[known]
     baseline = cohort.until(cohort.first)
-    X = staging_features(baseline).assign(**{"baseline stage": methods.stage_ranks(baseline)})
-    severity = methods.severity_of(cohort)[cohort.last_where(cohort.time <= horizon + SLACK)]
-    return _benchmark(baseline, X, y, severity, seed)
+    X = staging_features(baseline)
+    X["baseline stage"] = stage_ranks(baseline)
+    severity = severity_of(cohort)[cohort.last_where(cohort.time <= horizon + SLACK)]
+    return _benchmark(baseline, X, y, severity, methods or {}, seed, cache)
 
 
 def progression(cohort: Cohort, horizon: float) -> np.ndarray:
@@ -57,7 +122,7 @@ def progression(cohort: Cohort, horizon: float) -> np.ndarray:
     """
     if not 0 < horizon < np.inf:
         raise ValueError(f"horizon must be a positive number of years, not {horizon!r}.")
-    ranks = methods.stage_ranks(cohort)
+    ranks = stage_ranks(cohort)
     start = ranks[cohort.first]
     worse = ranks > start[cohort.owner]
     progressed = cohort.last_where(worse & (cohort.time <= horizon + SLACK)) >= 0
@@ -67,47 +132,65 @@ def progression(cohort: Cohort, horizon: float) -> np.ndarray:
     return np.where(at_risk & (progressed | (worse_by_then == 0)), progressed, np.nan)
 
 
-def _benchmark(history: Cohort, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, seed: int) -> pd.DataFrame:
+def built_in(covariates: list[str]) -> dict[str, Any]:
+    """The benchmark's own methods, for a table of features in which these columns are covariates."""
+    vote = Vote(k=(5, 11, 21))
+    lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    logistic = GridSearchCV(
+        LogisticRegression(max_iter=1000), {"C": [0.01, 0.1, 1]}, scoring="neg_log_loss", cv=3, error_score="raise"
+    )
+    methods = {
+        "Stager": Stager(trust="*"),  # it prepares the features itself, and the folds of one table share their units
+        "kNN": _prepared(Strongest(), vote),
+        "RCA": _prepared(Strongest(), RCA(), vote),
+        "LMNN": _prepared(Strongest(), LMNN(), vote),
+        "DIML": _prepared(Strongest(), DIML(), vote),
+        "NCA": _prepared(Strongest(), NeighborhoodComponentsAnalysis(max_iter=30, random_state=0), vote),
+        "shrinkage LDA": _prepared(lda),
+        "logistic regression": _prepared(logistic),
+        "forest": _prepared(RandomForestClassifier(100, min_samples_leaf=3, random_state=0)),
+        "demographics": make_pipeline(make_column_transformer(("passthrough", covariates)), _prepared(lda)),
+        "chance": DummyClassifier(),
+    }
+    if not covariates:
+        del methods["demographics"]
+    return methods
+
+
+def _prepared(*steps: Any) -> Pipeline:
+    preparation = make_pipeline(LimitExtremes(), standardise())
+    if picks_columns(steps[0]):
+        preparation.set_output(transform="pandas")
+    return make_pipeline(preparation, *steps)
+
+
+def _benchmark(
+    history: Cohort, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, own: Mapping, seed: int, cache: str
+) -> pd.DataFrame:
     X = X.dropna(axis=1, how="all")
-    if X.empty:
-        raise NotApplicable("No feature is known at the visits that staging may use.")
-    covariates = X.columns.isin(covariate_features(history).columns)
-    tasks = [(X.to_numpy(float), covariates, y, severity, test) for test in methods.held_out_masks(y, seed)]
-    folds = run(_fold, tasks, "staging")
+    if not (X.nunique() > 1).any():
+        raise NotApplicable("No feature varies at the visits that staging may use.")
+    methods = built_in(X.columns.intersection(covariate_features(history).columns).tolist())
+    require_estimators(own, taken=methods)
+    methods |= {name: _prepared(method) for name, method in own.items()}
+
+    work = [(method, X, y, severity, seed) for method in methods.values()]
+    results = zip(methods, jobs.run(cross_validated, work, "staging", cache), strict=True)
+    by_fold = {name: pd.DataFrame(map(_measures, folds)) for name, folds in results}
     rows = []
-    for m, measure in enumerate(MEASURES):
-        scores = pd.DataFrame([{method: values[m] for method, values in fold.items()} for fold in folds])
-        for method in scores:
-            value, low, high = fold_interval(scores[method].to_numpy())
-            gap = fold_interval((scores[method] - scores["Stager"]).to_numpy())
-            rows.append((measure, method, value, max(low, 0), min(high, 2 if measure == "Brier" else 1), *gap, len(y)))
+    for measure, highest in HIGHEST.items():
+        for name, figures in by_fold.items():
+            value = np.clip(fold_interval(figures[measure]), 0, highest)
+            gap = fold_interval(figures[measure] - by_fold["Stager"][measure])
+            rows.append((measure, name, *value, *gap, len(y)))
     columns = ["measure", "method", "value", "low", "high", "gap", "gap_low", "gap_high", "subjects"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def fold_probabilities(
-    X: np.ndarray, covariates: np.ndarray, y: np.ndarray, severity: np.ndarray, test: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each method's probabilities for the rows `test`, having learned from the others alone."""
-    train = ~test
-    Z = methods.standardised(X.clip(*extremes.limits(X[train])), train)  # the Stager limits extremes for itself
-    ranked = Z[:, methods.best_first(Z[train], y[train])[: methods.MOST]]
-    inputs = {"Stager": X, "demographics": Z[:, covariates]} | dict.fromkeys(NEIGHBOUR_METHODS, ranked)
-    result = {}
-    for name in METHODS:
-        if (A := inputs.get(name, Z)).size:
-            method = "shrinkage LDA" if name == "demographics" else name
-            result[name] = methods.probabilities(method, A[train], y[train], severity[train], A[test], KS)
-    return result
-
-
-def _fold(X: np.ndarray, covariates: np.ndarray, y: np.ndarray, severity: np.ndarray, test: np.ndarray) -> dict:
-    truth = np.eye(y.max() + 1)[y[test]]
+def _measures(fold: Tested) -> dict[str, float]:
+    y = fold.truth.argmax(axis=1)
     return {
-        method: (
-            methods.balanced_accuracy(methods.corrected(p, y[~test]), y[test]),
-            roc_auc_score(truth, p.round(4)),
-            np.sum((p - truth) ** 2, axis=1).mean(),
-        )
-        for method, p in fold_probabilities(X, covariates, y, severity, test).items()
+        "balanced accuracy": balanced_accuracy_score(y, fold.corrected.argmax(axis=1)),
+        "AUC": roc_auc_score(fold.truth, fold.probabilities.round(AUC_DIGITS)),
+        "Brier": brier_score_loss(y, fold.probabilities.clip(0, 1), scale_by_half=False),
     }

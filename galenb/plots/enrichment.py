@@ -17,11 +17,13 @@ def gaps(table: pd.DataFrame, reference: str) -> Figure:
     table = table[~table.representation.isin([reference, "mean"])]
     figure, axes = canvas(1, table.protocol.nunique(), sharex=True, sharey=True)
     for ax, (protocol, own) in zip(axes, table.groupby("protocol", sort=False), strict=True):
-        for k, (name, row) in enumerate(own.groupby("representation", sort=False)):
-            at, spread = np.arange(len(row)) + 0.2 * (k - 1), row.high - row.difference
-            ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=colour(name), label=name)
+        groups = own.groupby("representation", sort=False)
+        for k, (name, row) in enumerate(groups):
+            offset = 0.6 * (k + 0.5) / groups.ngroups - 0.3
+            at, spread = np.arange(len(row)) + offset, row.high - row.difference
+            ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=colour(name), label=plain(name))
         ax.axvline(0, color=colour(reference), lw=1)
-        ax.set_yticks(range(len(row)), row.regressor)
+        ax.set_yticks(range(len(row)), row.regressor.map(plain))
         ax.set(
             title=f"{protocol} protocol",
             ylim=(len(row) - 0.5, -0.5),
@@ -47,10 +49,9 @@ def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
 
 
 def modalities(errors: pd.DataFrame) -> Figure:
-    """GALE's relative error for each score and combination of modalities, by regressor and protocol."""
-    errors = errors[errors.representation == "GALE"]
+    """Relative error for each score and combination of modalities, by regressor and protocol."""
     errors = errors.assign(score=errors.score.map(plain), modalities=errors.modalities.map(plain))
-    means = errors.pivot_table("relative RMSE", ["regressor", "protocol", "modalities"], "score", sort=False)
+    means = errors.pivot_table("relative", ["regressor", "protocol", "modalities"], "score", sort=False)
     style = {"cmap": "cividis", "vmin": means.min(axis=None), "vmax": means.max(axis=None), "cbar": False}
     style |= {"annot": True, "fmt": ".0f", "annot_kws": {"size": 7}, "xticklabels": True, "yticklabels": True}
     figure, axes = canvas(errors.regressor.nunique(), 2, 4.8, 1.7, sharex=True, sharey=True, squeeze=False)
@@ -68,7 +69,7 @@ def ranked(ranking: pd.DataFrame, weight: str = "length of the row of W0", most:
         1, ranking.modality.nunique(), width=4, height=0.9 + 0.16 * min(most, len(ranking)), squeeze=False
     )
     for ax, (modality, own) in zip(axes[0], ranking.groupby("modality", sort=False), strict=True):
-        top = own.head(most).iloc[::-1]
+        top = own.nlargest(most, "weight").iloc[::-1]
         ax.barh(top.feature.map(plain), top.weight, color=np.where(top.planted, ORANGE, colour("GALE")))
         ax.axvline(own.weight.median(), color="black", lw=0.8, ls=":")
         ax.set(title=plain(modality), xlabel=weight)

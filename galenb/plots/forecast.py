@@ -1,18 +1,15 @@
 """The figures of the forecast and staging benchmarks, and one subject's forecast."""
 
 from itertools import cycle
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from galenb.cohort import Cohort
 from galenb.plots import GREY, canvas, colour, plain
 
 
 def gains(table: pd.DataFrame) -> Figure:
-    """From `forecast_gains` and `staging_gains`: a panel for each task, and a line for each rival."""
+    """Our methods' gains: a panel for each task, and a line for each rival."""
     panels = table.groupby("inputs", sort=False)
     marks = dict(zip(table.cohort[table.cohort != "all"].unique(), cycle("^vsDPX")))
     figure, axes = canvas(1, panels.ngroups, 3.9, 3.9, squeeze=False)
@@ -38,30 +35,23 @@ def gains(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def histories(forecaster: Any, subjects: Cohort, years: float = 3.0) -> Figure:
-    """A panel for each subject: their scores, and the forecast from all but the last with its 50% and 90% intervals.
+def histories(courses: pd.DataFrame, score: str) -> Figure:
+    """A panel for each "title": by "years", the "history", the score that was "held out", and the "forecast".
 
-    This draws individuals, so keep it out of reports on real people.
+    The forecast's intervals are in "low 50" to "high 90". This draws individuals, so keep it out of reports on real
+    people.
     """
-    score = forecaster.score
-    history, observed, horizon = subjects.hold_out(score)
-    figure, axes = canvas(1, len(history), 3.0, 2.7, sharey=True, squeeze=False)
-    for i, ax in enumerate(axes[0]):
-        one, ahead = history[i], np.linspace(0, max(years, horizon[i]), 30)
-        copies, time = one[np.zeros(len(ahead), int)], one.time[-1] + ahead
-        for share in (0.9, 0.5):
-            band = forecaster.predict_interval(copies, ahead, share).T
-            ax.fill_between(
-                time, *band, color=colour("Forecaster"), alpha=0.7 - 0.6 * share, lw=0, label=f"{share:.0%}"
-            )
-        ax.plot(time, forecaster.predict(copies, ahead), color=colour("Forecaster"), label="forecast")
-        ax.plot(one.time, one.score(score), "o-", color=GREY, label="history")
-        ax.plot(one.time[-1] + horizon[i], observed[i], "kx", label="held out")
-        ax.set(
-            xlabel="years since baseline",
-            ylabel=plain(score),
-            title=plain("" if one.diagnosis[-1] is None else one.diagnosis[-1]),
-        )
+    panels = courses.groupby("title", sort=False)
+    figure, axes = canvas(1, panels.ngroups, 3.0, 2.7, sharey=True, squeeze=False)
+    ink = colour("Forecaster")
+    for ax, (title, one) in zip(axes[0], panels, strict=True):
+        for percent, opacity in ((90, 0.16), (50, 0.4)):
+            low, high = one[f"low {percent}"], one[f"high {percent}"]
+            ax.fill_between(one["years"], low, high, color=ink, alpha=opacity, lw=0, label=f"{percent}%")
+        ax.plot(one["years"], one["forecast"], color=ink, label="forecast")
+        ax.plot(one["years"], one["history"], "o-", color=GREY, label="history")
+        ax.plot(one["years"], one["held out"], "kx", label="held out")
+        ax.set(xlabel="years since baseline", ylabel=plain(score), title=plain(title))
         ax.label_outer()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure

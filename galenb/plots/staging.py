@@ -9,7 +9,7 @@ from galenb.plots import BLUE, GREY, canvas, colour, plain
 
 
 def strengths(samples: dict[str, pd.DataFrame], most: int = 16) -> Figure:
-    """A panel for each task: the strongest features' |r| with the label, from `resampled_strength`."""
+    """A panel for each task: the strongest features' |r| with the label, from bootstrap samples of it."""
     order = next(iter(samples.values())).median().nlargest(most).index[::-1]
     figure, axes = canvas(1, len(samples), height=1 + 0.2 * len(order), sharex=True, sharey=True, squeeze=False)
     for ax, (task, r) in zip(axes[0], samples.items(), strict=True):
@@ -20,8 +20,8 @@ def strengths(samples: dict[str, pd.DataFrame], most: int = 16) -> Figure:
 
 
 def differences(gaps: pd.DataFrame, reference: str) -> Figure:
-    """Paired differences in balanced accuracy, from `gaps`: a row of panels for each task, a column for each set."""
-    gaps = gaps[~gaps["method"].isin([reference, "chance", "demographics", "Stager + covariates"])]
+    """Paired differences in balanced accuracy, from `paired`: a row of panels for each task, a column for each set."""
+    gaps = gaps[gaps["method"] != reference]
     tasks, sets, methods = (list(gaps[column].unique()) for column in ("task", "features", "method"))
     figure, axes = canvas(len(tasks), len(sets), 2.7, 2.0, sharex=True, sharey=True, squeeze=False)
     for row in gaps.itertuples():
@@ -40,7 +40,7 @@ def differences(gaps: pd.DataFrame, reference: str) -> Figure:
 
 
 def confusion_matrices(shares: pd.DataFrame, methods: list[str]) -> Figure:
-    """From `ratios`: a row of matrices for each protocol, and a column for each method."""
+    """From `confusions`: a row of matrices for each protocol, and a column for each method."""
     stages, protocols = shares["true"].unique(), shares["protocol"].unique()
     mean = shares.pivot_table("share", ["protocol", "method", "true"], "called")
     side = 0.7 + 0.4 * len(stages)
@@ -56,7 +56,7 @@ def confusion_matrices(shares: pd.DataFrame, methods: list[str]) -> Figure:
 
 
 def cobweb(shares: pd.DataFrame, methods: list[str]) -> Figure:
-    """From `ratios`: a spoke for each kind of error, a polygon for each method and for chance, a web a protocol."""
+    """From `confusions`: a spoke for each kind of error, a polygon for each method and for chance, a web a protocol."""
     errors = shares[shares["true"] != shares["called"]]
     mean = errors.pivot_table("share", ["protocol", "method"], ["true", "called"], sort=False)
     protocols, angles = errors["protocol"].unique(), np.linspace(0, 2 * np.pi, mean.shape[1] + 1)

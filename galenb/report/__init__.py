@@ -1,1 +1,1 @@
-"""From notebooks to a report: what a notebook shows and saves, and the command that runs them all."""
+"""From notebooks to a report: what a notebook shows, and the command that runs them all."""

@@ -9,6 +9,9 @@ from pathlib import Path
 from galenb.home import NOTEBOOKS
 from galenb.io import is_study
 
+CARRY_ON = "What has finished is kept, and the same command carries on from there."
+INTERRUPTED = 130  # the exit status by which a shell knows Ctrl-C
+
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and write an HTML report.")
@@ -40,6 +43,11 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Report: {run_all(given, options.only, options.refresh)}")
     except ValueError as problem:
         sys.exit(str(problem))
+    except OSError as problem:
+        sys.exit(f"A file could not be read or written: {problem}. {CARRY_ON}")
+    except KeyboardInterrupt:
+        print(f"\nStopped. {CARRY_ON}", file=sys.stderr)
+        sys.exit(INTERRUPTED)
 
 
 def _lab(options: list[str]) -> None:

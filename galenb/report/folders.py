@@ -1,12 +1,12 @@
 """Where a run's output goes: aggregates to the report folder, per-subject results and caches to the private one."""
 
 import hashlib
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from galenb.files import write_text
+from galenb.home import locate, output_folder
 from galenb.io import is_study
 
 OWNER_ONLY, OTHERS = 0o700, 0o077  # permissions: on a cluster, other users must not read participants' rows
@@ -25,11 +25,10 @@ class Folders:
     @classmethod
     def of(cls, cohort: str) -> "Folders":
         """`results` and `private` under GALENB_OUT or the working folder. Each study file has its own in both."""
-        here = Path.cwd()
-        root = Path(os.environ.get("GALENB_OUT") or (here.parent if here.name == "notebooks" else here)).resolve()
+        root = output_folder()
         own = Path()
         if is_study(cohort):
-            file = Path(cohort).resolve()
+            file = locate(cohort)
             own = Path("studies", f"{slug(file.stem)}-{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
         (root / "private").mkdir(OWNER_ONLY, parents=True, exist_ok=True)
         if (root / "private").stat().st_mode & OTHERS:
@@ -37,3 +36,18 @@ class Folders:
         if not (root / "private" / ".gitignore").exists():
             write_text(root / "private" / ".gitignore", "*\n")
         return cls(root / "results" / own, root / "private" / own)
+
+    @property
+    def runs(self) -> Path:
+        """The executed notebooks that the report is built from."""
+        return self.private / "runs"
+
+    @property
+    def failed(self) -> Path:
+        """Notebooks that ended in an error, with their tracebacks."""
+        return self.runs / "failed"
+
+    def written_since(self, moment: float) -> list[Path]:
+        """The private results, such as forecasts and models, that were written from this time on."""
+        results = [*self.private.rglob("*.csv"), *self.private.rglob("*.npz")]
+        return sorted(file for file in results if file.stat().st_mtime >= moment)

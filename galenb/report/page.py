@@ -1,131 +1,108 @@
-"""A notebook's link to the report: it opens the cohorts, and shows and saves each table and figure."""
+"""How a notebook opens its cohort, and shows its tables and figures. It writes no file."""
 
 import html
-import os
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from io import BytesIO
-from pathlib import Path
+from typing import Any, TypeVar
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
-import galenb
 from galenb.cohort import Cohort
+from galenb.datasets import load
 from galenb.errors import NotApplicable
-from galenb.files import replacing, write_csv, write_text
-from galenb.io import is_study
-from galenb.report.folders import Folders, slug
+from galenb.home import locate
+from galenb.io import is_study, read_cohort
+from galenb.report import outputs
 
-LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "γ": r"$\gamma$",
-    "δ": r"$\delta$",
-    "μ": r"$\mu$",
-    "ρ": r"$\rho$",
-    "−": "$-$",
-    "→": r"$\to$",
-    "≥": r"$\geq$",
-    "≤": r"$\leq$",
-}
+Result = TypeVar("Result")
+SCREEN_DPI = 100
+PRINT_DPI = 200
 
 
 def open_cohort(source: str) -> Cohort:
     """The cohort of a study file, or the one that `load` knows by this name."""
-    return galenb.read_cohort(source) if is_study(source) else galenb.load(source)
+    return read_cohort(locate(source)) if is_study(source) else load(source)
 
 
 class Page:
-    """One notebook's output. `cohort` and `also` are each a name for `load` or a study file; `also` may be empty."""
+    """Shows results, each labelled with what it is `about`: a cohort, or some words such as "Published".
 
-    def __init__(self, number: str, cohort: str = "", also: str = "") -> None:
-        self.number = number
-        self.folders = Folders.of(cohort)
-        self.cohorts = [open_cohort(source) for source in dict.fromkeys([cohort, also]) if source]
-        self.current: Cohort | None = None
-        self.claims: list[pd.DataFrame] = []
-        os.environ["GALENB_CACHE"] = str(self.folders.private / "cache")
+    A table or figure is also kept inside the notebook under its name, for `galenb.read_tables` and for the report.
+    Once a notebook has a Page, a cell that raises `NotApplicable` says why and ends the run, with no error.
+    """
 
-    @contextmanager
-    def about(self, cohort: Cohort) -> Iterator[None]:
-        """Label all that is shown inside with this cohort. Where the cohort lacks something, say so and go on."""
-        self.current = cohort
-        try:
-            yield
-        except NotApplicable as reason:
-            self.say(f"Skipped. {reason}")
-        finally:
-            self.current = None
+    def __init__(self, about: Cohort | str = "") -> None:
+        self.label = about.about.label if isinstance(about, Cohort) else about
+        self.cohort_name = about.about.name if isinstance(about, Cohort) else ""
+        if shell := get_ipython():
+            shell.set_custom_exc((NotApplicable,), _end_the_run)
 
     def say(self, text: str) -> None:
         """Show a computed sentence, as plain text."""
-        self._show(text)
+        display(self._captioned(text), raw=True)
+
+    def attempt(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result | None:
+        """`function(...)`, for a part that the notebook can do without. If the cohort lacks something, say so: None."""
+        try:
+            return function(*args, **kwargs)
+        except NotApplicable as reason:
+            self.say(f"Skipped. {reason}")
+            return None
 
     def table(self, table: pd.DataFrame, name: str, caption: str, digits: int = 3, show: bool = True) -> None:
-        """Show a table, and save it as CSV and LaTeX. A named index is kept; any other is left out."""
-        indexed = any(table.index.names)
-        flat = table.set_axis([" ".join(map(str, c)).strip() if isinstance(c, tuple) else c for c in table], axis=1)
-        flat = flat.reset_index(drop=not indexed)
-        write_csv(self._path("tables", name, "csv"), flat)
-
-        def text(value: object) -> str:
-            if isinstance(value, float) and value == value:
-                return f"{round(value, digits) + 0.0:.{digits}f}"
-            return "" if pd.isna(value) else str(value)
-
-        write_text(self._path("tables", name, "tex"), _latex(flat.map(text), self._label(caption)))
+        """Show a table and keep it. One that is too long to `show` is kept all the same."""
+        flat = outputs.flatten(table)
         if show:
-            self._show(caption, table.map(text).to_html(index=indexed, border=0), flat.map(text).to_string(index=False))
+            markup = outputs.rounded(table, digits).to_html(index=any(table.index.names), border=0)
+            shown = self._captioned(caption, markup, outputs.rounded(flat, digits).to_string(index=False))
+        else:
+            shown = self._captioned(f"{caption} It is kept as the table {name!r}, and not shown.")
+        item = self._item("table", name, caption) | {"digits": digits, "shown": show, "content": outputs.pack(flat)}
+        display(shown, metadata={outputs.KEY: item}, raw=True)
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
-        """Show a figure, and save it as PNG and PDF with the cohort's name on it."""
-        picture = BytesIO()
-        figure.savefig(picture, format="png", dpi=100, bbox_inches="tight")
-        alt = {"image/png": {"alt": html.escape(self._label(caption))}}
-        display({"image/png": b64encode(picture.getvalue()).decode()}, metadata=alt, raw=True)
-        self._show(caption)
-        if self.current is not None:
-            figure.text(0, 0, self.current.about.label, va="top", size=7, color="grey", parse_math=False)
-        for kind in ("png", "pdf"):
-            with replacing(self._path("figures", name, kind)) as draft:
-                figure.savefig(draft, format=kind, dpi=200, bbox_inches="tight")
+        """Show a figure, and keep it for print, as PNG and PDF with its label on it."""
+        on_screen = _encoded(figure, "png", SCREEN_DPI)
+        stamp = figure.text(0, 0, self.label, va="top", size=7, color="grey", parse_math=False)
+        files = {kind: _encoded(figure, kind, PRINT_DPI) for kind in ("png", "pdf")}
+        stamp.remove()
+        item = self._item("figure", name, caption) | {"files": files}
+        metadata = {"image/png": {"alt": html.escape(self._labelled(caption))}, outputs.KEY: item}
+        display({"image/png": on_screen}, metadata=metadata, raw=True)
+        self.say(caption)
 
-    def verdicts(self, claims: pd.DataFrame) -> None:
-        """Show which claims held, from the columns "claim", "verdict" and "evidence". The report opens with them.
+    def verdicts(self, claims: Iterable[tuple[str, str, str]]) -> None:
+        """Show each claim, its verdict and its evidence. The report opens with them."""
+        self.table(
+            pd.DataFrame(claims, columns=["claim", "verdict", "evidence"]), "verdicts", "What held on this data."
+        )
 
-        Outside `about`, a column "cohort" must say what data they rest on.
-        """
-        claims = claims if self.current is None else claims.assign(cohort=self.current.about.label)
-        where = f"{', '.join(claims.cohort.unique())}. " if self.current is None else ""
-        self.table(claims.drop(columns="cohort"), "verdicts", f"{where}What held on this data.")
-        self.claims.append(claims)
-        write_csv(self.folders.report / "tables" / f"{self.number}_claims.csv", pd.concat(self.claims))
+    def _item(self, kind: str, name: str, caption: str) -> dict[str, Any]:
+        return {"kind": kind, "name": name, "caption": caption, "label": self.label, "cohort": self.cohort_name}
 
-    def _label(self, text: str) -> str:
-        return text if self.current is None else f"{self.current.about.label}. {text}"
+    def _labelled(self, text: str) -> str:
+        return f"{self.label}. {text}" if self.label else text
 
-    def _show(self, caption: str, markup: str = "", text: str = "") -> None:
-        caption = self._label(caption)
-        safe = html.escape(caption).replace("$", "<span>$</span>")  # MathJax pairs no $ across elements
-        markup = markup.replace("$", "<span>$</span>")
-        page = f'<div class="tex2jax_ignore mathjax_ignore"><p>{safe}</p>{markup}</div>'
-        display({"text/html": page, "text/plain": f"{caption}\n{text}".strip()}, raw=True)
-
-    def _path(self, kind: str, name: str, suffix: str) -> Path:
-        cohort = "" if self.current is None else f"_{slug(self.current.about.name)}"
-        return self.folders.report / kind / f"{self.number}_{slug(name)}{cohort}.{suffix}"
+    def _captioned(self, caption: str, markup: str = "", text: str = "") -> dict[str, str]:
+        caption = self._labelled(caption)
+        body = f"<p>{html.escape(caption)}</p>{markup}"
+        body = body.replace("$", "<span>$</span>")  # MathJax pairs no $ across elements
+        return {
+            "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>',
+            "text/plain": f"{caption}\n{text}".strip(),
+        }
 
 
-def _latex(table: pd.DataFrame, caption: str) -> str:
-    escape = str.maketrans(LATEX)
-    safe = table.map(lambda cell: cell.translate(escape)).rename(columns=lambda name: str(name).translate(escape))
-    return safe.to_latex(index=False, caption=caption.translate(escape))
+def _encoded(figure: Figure, kind: str, dpi: int) -> str:
+    file = BytesIO()
+    figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight")
+    return b64encode(file.getvalue()).decode()
+
+
+def _end_the_run(shell: Any, kind: type, reason: NotApplicable, *_: Any, **__: Any) -> None:
+    Page().say(f"Skipped. {reason} The rest of this notebook is not run.")
+    shell.showtraceback((SystemExit, SystemExit(0), None), exception_only=True)  # papermill's sign for an early end

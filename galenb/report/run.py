@@ -1,82 +1,197 @@
-"""Running the notebooks in order with papermill. One whose code, parameters and data are unchanged is not run again."""
+"""Running the notebooks in order. A run is repeated only if something that made it has changed.
+
+Each executed notebook is kept in the private folder, with a record of what made it. The report is built from those
+alone, so nothing that is done by hand, to a notebook or to the report's files, can spoil it.
+"""
 
 import ast
-import io
 import os
-import re
-import sys
-import tempfile
 import time
 from collections.abc import Sequence
-from functools import cache
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import joblib
 import nbformat
 import papermill
-from nbclient.exceptions import DeadKernelError
-from traitlets.config import Config
 
+from galenb import versions
 from galenb.datasets.download import Unavailable
 from galenb.errors import nearest
 from galenb.files import write_text
-from galenb.home import DATA, NOTEBOOKS
+from galenb.home import DATA, NOTEBOOKS, locate
 from galenb.io import is_study
-from galenb.report import site
-from galenb.report.folders import Folders
+from galenb.report import outputs, site
+from galenb.report.execute import execute
+from galenb.report.folders import Folders, slug
 from galenb.report.page import open_cohort
+from galenb.study.models import model_file
 
-KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+# By default these notebooks run a second time, on the real cohort that suits them best.
+# The parameter `also` names other cohorts for that. OASIS-2 has one modality, so notebook 06 has none by default.
+FURTHER_RUNS = dict.fromkeys(["01", "04", "05", "07", "08", "09", "10"], "oasis2") | {"06": ""}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One notebook on one cohort."""
+
+    name: str  # the notebook's, with the cohort's after it if this is a further run
+    path: Path
+    parameters: dict[str, Any]  # those that were given
+
+
+@dataclass
+class Sources:
+    """What runs are made from, as it is now: the code, the libraries and the cohorts."""
+
+    files: list[Path]
+    began: float = field(default_factory=time.time)
+    cohorts: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.code = joblib.hash([versions.digest(self.files), versions.libraries()])
+
+    def record(self, run: Run) -> dict[str, Any]:
+        """What makes this run, with a "key" that changes when any of it does."""
+        settings = _defaults(run.path) | run.parameters
+        data: dict[str, str] = {}
+        for source in [settings.get("cohort", ""), *_names(settings.get("also", ""))]:
+            data |= self.fingerprint(source) if source else {}
+        models = [model_file(settings["models"])] if settings.get("models") else []
+        cells = [(cell.source, cell.metadata.get("tags")) for cell in nbformat.read(run.path, 4).cells]
+        key = joblib.hash(repr([self.code, cells, settings, data, versions.digest(models)]))
+        return {"notebook": run.path.name, "given": run.parameters, "parameters": settings, "data": data, "key": key}
+
+    def fingerprint(self, source: str) -> dict[str, str]:
+        """A cohort's label and hash; nothing, if it needs a download that cannot be had."""
+        if source not in self.cohorts:
+            try:
+                cohort = open_cohort(source)
+                self.cohorts[source] = {cohort.about.label: cohort.fingerprint}
+            except Unavailable:
+                self.cohorts[source] = {}
+        return self.cohorts[source]
+
+    def still_make(self, kept: dict[str, Any], run: Run) -> bool:
+        """Whether running again would give what the record `kept` describes."""
+        watched = [Path(name) for name in kept["watched"]]
+        same_files = versions.digest(watched) == kept["digest"]
+        return run.path.exists() and same_files and self.record(run)["key"] == kept["key"]
 
 
 def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = False) -> Path:
     """Run the notebooks with these parameters, as typed, and return the report's first page."""
-    paths = {path.name[:2]: path for path in sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))}
-    if unknown := [number for number in only if number not in paths]:
-        raise ValueError(f"There is no notebook {unknown[0]}; choose from {' '.join(paths)}.")
-    declared = {number: _defaults(path) for number, path in paths.items()}
-    names = {name for defaults in declared.values() for name in defaults}
-    for name in given.keys() - names:
-        raise ValueError(f"No notebook has a parameter {name!r}.{nearest(name, names)}")
-    if is_study(given.get("cohort", "")):
-        given = {"also": ""} | given | {"cohort": str(Path(given["cohort"]).resolve())}
-    if "cohort" in given:
-        open_cohort(given["cohort"])  # a bad study stops here, before any fit
-    chosen = {n: _typed(given, declared[n]) for n in paths if n in only or not only}
+    runs = plan(given, only)
+    sources = Sources(versions.package_files() + sorted(file for file in DATA.rglob("*.*") if file.suffix != ".pyc"))
+    for run in runs:
+        sources.record(run)  # a bad study stops here, before any fit
     folders = Folders.of(given.get("cohort", ""))
     for folder in (folders.report, folders.private):
-        for draft in (*folder.glob(".*.draft"), *folder.glob("*/.*.draft")):  # left by a run that was killed
+        for draft in folder.rglob(".*.draft"):  # left by a run that was killed
             draft.unlink()
-    files = sorted([*Path(__file__).parents[1].rglob("*.py"), *DATA.rglob("*.*")])
-    code = joblib.hash([[file.read_bytes() for file in files if file.suffix != ".pyc"], site.versions()])
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
 
-    for count, (number, parameters) in enumerate(chosen.items(), 1):
-        path, began = paths[number], time.perf_counter()
-        print(f"[{count}/{len(chosen)}] {path.stem} ...", end=" ", flush=True)
-        settings = declared[number] | parameters
-        sources = [settings["cohort"], *map(str.strip, settings.get("also", "").split(","))]
-        record = {"parameters": settings, "data": dict(filter(None, map(_fingerprint, filter(None, sources))))}
-        cells = [cell.source for cell in nbformat.read(path, 4).cells]
-        stamp, key = folders.private / "runs" / number, joblib.hash([code, cells, repr(record)])
-        page = folders.report / "notebooks" / f"{path.stem}.html"
-        if page.exists() and stamp.exists() and stamp.read_text() == key and not (refresh or settings.get("models")):
-            print("unchanged")
-            continue
-        for stale in (stamp, *folders.report.glob(f"*/{number}_*")):
-            stale.unlink(missing_ok=True)
-        notebook = _execute(path, parameters, folders)
-        if refresh:
-            write_text(path, nbformat.writes(notebook) + "\n")
-        notebook.metadata["galenb"] = record
-        site.write_notebook(notebook, page)
-        write_text(stamp, key)
-        print(f"{time.perf_counter() - began:.0f} s")
-    return site.write_index(folders.report)
+    try:
+        for count, run in enumerate(runs, 1):
+            print(f"[{count}/{len(runs)}] {run.name} ...", end=" ", flush=True)
+            print(_bring_up_to_date(run, sources, folders, refresh))
+    except ValueError:
+        _build_report(sources, folders)  # with what has finished, and the earlier pages of the rest
+        raise
+    for kept in folders.runs.glob("*.ipynb"):  # a further run that is no longer asked for
+        if kept.name[:2] in {run.name[:2] for run in runs} and kept.stem not in {run.name for run in runs}:
+            kept.unlink()
+    return _build_report(sources, folders)
+
+
+def plan(given: dict[str, str], only: Sequence[str]) -> list[Run]:
+    """The runs that these arguments ask for. A parameter that none of them has is an error."""
+    paths = {path.name[:2]: path for path in sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))}
+    for number in only:
+        if number not in paths:
+            raise ValueError(f"There is no notebook {number}; choose from {' '.join(paths)}.")
+    declared = {path: _defaults(path) for number, path in paths.items() if number in only or not only}
+    known = {name for defaults in declared.values() for name in defaults} | {"full"}
+    if not given.get("also") or any(path.name[:2] in FURTHER_RUNS for path in declared):
+        known.add("also")
+    for name in given.keys() - known:
+        which = f"None of the chosen notebooks ({' '.join(only)})" if only else "No notebook"
+        raise ValueError(f"{which} has a parameter {name!r}.{nearest(name, known)}")
+    if is_study(given.get("cohort", "")):
+        given = {"also": ""} | given | {"cohort": str(locate(given["cohort"]))}
+
+    runs = []
+    for path, defaults in declared.items():
+        parameters = _typed(given, defaults)
+        runs.append(Run(path.stem, path, parameters))
+        if path.name[:2] in FURTHER_RUNS:
+            usual = "" if "cohort" in given else FURTHER_RUNS[path.name[:2]]
+            for other in _names(given.get("also", usual)):
+                runs.append(Run(f"{path.stem}.{slug(Path(other).stem)}", path, parameters | {"cohort": other}))
+    return runs
+
+
+def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: bool) -> str:
+    """Execute the run unless its kept notebook still holds, and say which it was."""
+    file = folders.runs / f"{run.name}.ipynb"
+    kept = _read_kept(file)
+    if kept and not refresh and sources.still_make(kept.metadata.galenb, run):
+        return "unchanged"
+
+    began = time.time()
+    record = sources.record(run)
+    cache = {"cache": str(folders.private / "cache" / record["key"])}
+    takes_cache = "cache" in papermill.inspect_notebook(str(run.path))
+    notebook, modules = execute(run.path, run.parameters | (cache if takes_cache else {}), folders.failed / file.name)
+    if versions.edited(sources.files + modules, since=sources.began):
+        record["key"] = ""  # nobody can say which version ran
+
+    if refresh and run.name == run.path.stem:
+        committed = deepcopy(notebook)
+        for item in outputs.all_items(committed):
+            item.pop("files", None)  # the figures for print would make the notebooks several times as large
+        write_text(run.path, nbformat.writes(committed) + "\n")
+
+    watched = modules + folders.written_since(began)
+    notebook.metadata["galenb"] = record | {"watched": list(map(str, watched)), "digest": versions.digest(watched)}
+    write_text(file, nbformat.writes(notebook))
+    return f"{time.time() - began:.0f} s"
+
+
+def _build_report(sources: Sources, folders: Folders) -> Path:
+    entries = []
+    for file in sorted(folders.runs.glob("*.ipynb"), key=lambda file: file.stem):
+        if notebook := _read_kept(file):
+            record = notebook.metadata.pop("galenb")
+            run = Run(file.stem, NOTEBOOKS / record["notebook"], dict(record["given"]))
+            try:
+                current = sources.still_make(record, run)
+            except ValueError:  # its study or its models can no longer be read
+                current = False
+            entries.append(site.Entry(run.name, notebook, record["parameters"], record["data"], current))
+    return site.build(entries, folders.report)
+
+
+def _read_kept(file: Path) -> nbformat.NotebookNode | None:
+    """A kept run, or None if it is absent or damaged."""
+    try:
+        notebook = nbformat.read(file, 4)
+    except (FileNotFoundError, ValueError):
+        return None
+    return notebook if "galenb" in notebook.metadata else None
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def _defaults(path: Path) -> dict[str, Any]:
-    return {name: ast.literal_eval(p["default"]) for name, p in papermill.inspect_notebook(str(path)).items()}
+    """A notebook's parameters. The `cache` is the runner's to set."""
+    declared = papermill.inspect_notebook(str(path))
+    return {name: ast.literal_eval(about["default"]) for name, about in declared.items() if name != "cache"}
 
 
 def _typed(given: dict[str, str], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -89,54 +204,3 @@ def _typed(given: dict[str, str], defaults: dict[str, Any]) -> dict[str, Any]:
         except (KeyError, ValueError):
             raise ValueError(f"Parameter {name} takes a value such as {defaults[name]!r}, not {text!r}.") from None
     return typed
-
-
-@cache
-def _fingerprint(source: str) -> tuple[str, str] | None:
-    try:
-        cohort = open_cohort(source)
-    except Unavailable:
-        return None
-    return cohort.about.label, cohort.fingerprint
-
-
-class _Notices(io.TextIOBase):
-    """Passes a notebook's warnings on to a log file, without its progress bars, which redraw their line."""
-
-    def write(self, text: str) -> int:
-        return sys.stderr.write("".join(re.findall(r"[^\r\n]+\n", text)))
-
-    def flush(self) -> None:
-        sys.stderr.flush()
-
-
-def _execute(path: Path, parameters: dict[str, Any], folders: Folders) -> nbformat.NotebookNode:
-    """The executed notebook, less its progress bars and timings. A traceback may quote data, so it stays private."""
-    draft = folders.private / "runs" / path.name
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
-    try:
-        with tempfile.TemporaryDirectory() as sockets:  # the kernel listens there, and on no network port
-            options = {"transport": "ipc", "ip": f"{sockets}/kernel"}
-            notebook = papermill.execute_notebook(
-                path,
-                draft,
-                parameters,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stderr_file=sys.stderr if sys.stderr.isatty() else _Notices(),
-                config=Config(KernelManager=options),
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-            )
-    except papermill.PapermillExecutionError as error:
-        where = f"{path.name} failed in cell [{error.exec_count}], which begins: {error.source.splitlines()[0]}"
-        raise ValueError(f"{where}\n{error.ename}: {error.evalue}\nThe traceback is in {draft}") from None
-    except DeadKernelError:
-        raise ValueError(f"The kernel of {path.name} died, perhaps for want of memory. See {draft}") from None
-    draft.unlink()
-    notebook.metadata = nbformat.from_dict(KERNEL | {"language_info": {"name": "python"}})
-    for cell in notebook.cells:
-        cell.metadata = nbformat.from_dict({"tags": tags} if (tags := cell.metadata.get("tags")) else {})
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-    return notebook

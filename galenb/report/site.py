@@ -1,68 +1,124 @@
-"""The report as HTML that needs no network: a page for each notebook, and an index that opens with the findings."""
+"""The report, made from executed notebooks: a page for each, their tables and figures as files, and an index."""
 
-import platform
 import re
-from functools import cache
-from importlib.metadata import distribution, version
+from base64 import b64decode
+from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import nbformat
 import pandas as pd
 from nbconvert import HTMLExporter
+from pylatexenc.latexencode import unicode_to_latex
 
-from galenb.experiments.tasks import LIBRARIES
-from galenb.files import write_text
+from galenb import versions
+from galenb.files import replacing, write_csv, write_text
+from galenb.report import outputs
+from galenb.report.folders import slug
 
 TEMPLATES = Path(__file__).with_name("templates")
 MATHJAX = "mathjax/static/mathjax/es5/tex-svg-full.js"
+CITED = ("Python", "galenb", "numpy", "scipy", "pandas", "scikit-learn", "numba", "jax")
 KEY_FIGURES = {
-    "11_gains*.png": "Our methods against the papers' and the plain controls. Right of zero, ours lead.",
-    "05_gaps-last*.png": "GALE's Table 1 for the last score. Left of zero beats the original features.",
-    "10_cobweb*.png": "DIML's cobweb: the rate of each kind of staging error. A smaller polygon is better.",
+    "11_gains": "Our methods against the papers' and the plain controls. Right of zero, ours lead.",
+    "05_gaps-last": "GALE's Table 1 for the last score. Left of zero beats the original features.",
+    "10_cobweb": "DIML's cobweb: the rate of each kind of staging error. A smaller polygon is better.",
 }
 
 
-def versions() -> dict[str, str]:
-    return {"Python": platform.python_version()} | {name: version(name) for name in ("galenb", *LIBRARIES, "jax")}
+@dataclass(frozen=True)
+class Entry:
+    """One executed notebook, and what it was made from."""
+
+    name: str
+    notebook: nbformat.NotebookNode
+    parameters: dict[str, Any]
+    data: dict[str, str]  # each cohort's label and hash
+    current: bool  # whether the code and the data are still those that made it
+
+    @property
+    def title(self) -> str:
+        heading = self.notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+        return f"{heading}, on {', '.join(self.data)}" if "." in self.name else heading
+
+    def files(self, kind: str) -> dict[str, dict[str, Any]]:
+        """Its tables or its figures, by the names of their files."""
+        named = {}
+        for name, item in outputs.carried(self.notebook, kind).items():
+            parts = [self.name[:2], slug(name), slug(item["cohort"])]
+            named["_".join(filter(None, parts))] = item
+        return named
+
+    @property
+    def claims(self) -> list[dict[str, str]]:
+        tables = [item for item in self.files("table").values() if item["name"] == "verdicts"]
+        return [row | {"cohort": item["label"]} for item in tables for row in outputs.unpack(item).to_dict("records")]
 
 
-@cache
-def _exporter() -> HTMLExporter:
-    return HTMLExporter(template_file="notebook.html.j2", extra_template_paths=[str(TEMPLATES)])
+def build(entries: list[Entry], report: Path) -> Path:
+    """Write the whole report, in place of an earlier one, and return its first page."""
+    exporter = HTMLExporter(template_file="notebook.html.j2", extra_template_paths=[str(TEMPLATES)])
+    written = set()
+    for entry in entries:
+        written |= _write_tables(entry, report / "tables")
+        written |= _write_figures(entry, report / "figures")
+        written |= _write_page(entry, report / "notebooks", exporter)
+    for number in {entry.name[:2] for entry in entries}:
+        for folder in ("tables", "figures", "notebooks"):
+            for earlier in set(report.glob(f"{folder}/{number}_*.*")) - written:
+                earlier.unlink()
 
-
-def write_notebook(notebook: nbformat.NotebookNode, page: Path) -> None:
-    """Write the executed notebook, and beside it its page, in which links to notebooks lead to their pages."""
-    write_text(page.with_suffix(".ipynb"), nbformat.writes(notebook))
-    markup, _ = _exporter().from_notebook_node(notebook, {"metadata": {"name": _title(notebook)}})
-    write_text(page, re.sub(r'(href="\d\d_\w+)\.ipynb', r"\1.html", markup))
-
-
-def write_index(report: Path) -> Path:
     script = Path(str(distribution("django-static-mathjax").locate_file(MATHJAX)))
     write_text(report / "mathjax.js", script.read_text(encoding="utf-8"))
-    entries = []
-    data: dict[str, str] = {}
-    for page in sorted(report.glob("notebooks/*.html")):
-        notebook, number = nbformat.read(page.with_suffix(".ipynb"), 4), page.name[:2]
-        claims = report / "tables" / f"{number}_claims.csv"
-        data |= notebook.metadata.galenb.data
-        entries.append(
-            {
-                "stem": page.stem,
-                "title": _title(notebook),
-                "parameters": notebook.metadata.galenb.parameters,
-                "claims": pd.read_csv(claims, dtype=str).fillna("").to_dict("records") if claims.exists() else [],
-                "tables": sorted(file.stem for file in report.glob(f"tables/{number}_*.tex")),
-                "figures": sorted(file.stem for file in report.glob(f"figures/{number}_*.png")),
-            }
-        )
-    key = {file.stem: text for name, text in KEY_FIGURES.items() for file in sorted(report.glob(f"figures/{name}"))}
+    figures = [name for entry in entries if entry.current for name in entry.files("figure")]
+    key_figures = {name: text for start, text in KEY_FIGURES.items() for name in figures if name.startswith(start)}
     template = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True).get_template("index.html")
-    write_text(report / "index.html", template.render(notebooks=entries, key=key, data=data, versions=versions()))
+    page = template.render(
+        entries=entries,
+        key_figures=key_figures,
+        data={label: digest for entry in entries if entry.current for label, digest in entry.data.items()},
+        versions={name: versions.libraries().get(name, "") for name in CITED},
+    )
+    write_text(report / "index.html", page)
     return report / "index.html"
 
 
-def _title(notebook: nbformat.NotebookNode) -> str:
-    return notebook.cells[0].source.splitlines()[0].lstrip("# ")
+def _write_tables(entry: Entry, folder: Path) -> set[Path]:
+    written = set()
+    for name, item in entry.files("table").items():
+        table = outputs.unpack(item)
+        caption = ". ".join(filter(None, [item["label"], item["caption"]]))
+        write_csv(folder / f"{name}.csv", table)
+        write_text(folder / f"{name}.tex", _latex(outputs.rounded(table, item["digits"]), caption))
+        written |= {folder / f"{name}.csv", folder / f"{name}.tex"}
+    return written
+
+
+def _latex(table: pd.DataFrame, caption: str) -> str:
+    def escape(text: object) -> str:
+        safe = unicode_to_latex(str(text), unknown_char_warning=False)
+        return safe.replace("[", "{[}").replace("]", "{]}")  # after a line break, LaTeX would read [ as an option
+
+    return table.map(escape).rename(columns=escape).to_latex(index=False, caption=escape(caption))
+
+
+def _write_figures(entry: Entry, folder: Path) -> set[Path]:
+    written = set()
+    for name, item in entry.files("figure").items():
+        for kind, content in item.pop("files").items():  # they have their own files now, so the notebook sheds them
+            with replacing(folder / f"{name}.{kind}") as draft:
+                draft.write_bytes(b64decode(content))
+            written.add(folder / f"{name}.{kind}")
+    return written
+
+
+def _write_page(entry: Entry, folder: Path, exporter: HTMLExporter) -> set[Path]:
+    """The executed notebook, and beside it its page, in which links to notebooks lead to their pages."""
+    notebook, page = folder / f"{entry.name}.ipynb", folder / f"{entry.name}.html"
+    write_text(notebook, nbformat.writes(entry.notebook))
+    resources = {"metadata": {"name": entry.title}, "current": entry.current}
+    markup, _ = exporter.from_notebook_node(entry.notebook, resources)
+    write_text(page, re.sub(r'(href="\d\d_\w+)\.ipynb', r"\1.html", markup))
+    return {notebook, page}

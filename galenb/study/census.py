@@ -5,7 +5,7 @@ import pandas as pd
 
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
-from galenb.experiments.protocols import assign_folds
+from galenb.experiments.folds import held_out
 from galenb.intake import checks
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
@@ -15,8 +15,6 @@ MOST_SCORES = 12
 
 def intake(cohort: Cohort) -> pd.DataFrame:
     """What reading did to the cohort's rows, and what it noticed."""
-    if not cohort.about.intake:
-        raise NotApplicable("Reading this cohort dropped and changed nothing.")
     return pd.DataFrame(cohort.about.intake, columns=["source", "what", "count"])
 
 
@@ -88,10 +86,10 @@ def head_size(cohort: Cohort, n_folds: int = 5) -> pd.DataFrame:
     if not volumes or icv.nunique() < FEWEST_SUBJECTS:
         raise NotApplicable("The adjustment needs an ICV and columns declared as volumes, so nothing is adjusted.")
     measured = cohort.features[volumes].iloc[cohort.first].reset_index(drop=True)
-    adjusted, fold = measured.copy(), assign_folds(len(cohort), n_folds)
-    for out in fold == np.arange(n_folds)[:, None]:
-        held_out = ICVAdjuster().fit(cohort[~out]).transform(cohort[out])
-        adjusted.loc[out] = held_out.features[volumes].to_numpy()[held_out.first]
+    adjusted = measured.copy()
+    for test in held_out(len(cohort), n_folds):
+        unseen = ICVAdjuster().fit(cohort[~test]).transform(cohort[test])
+        adjusted.loc[test] = unseen.features[volumes].to_numpy()[unseen.first]
     varying = (
         (measured.nunique() > 1) & (measured.count() >= FEWEST_SUBJECTS) & (adjusted.std() > 1e-9 * measured.std())
     )

@@ -1,102 +1,25 @@
-"""From a user's cohort to vectors, forecasts and stages: a row for each subject, and aggregates of those rows."""
+"""A user's cohort as its models see it: vectors, forecasts and stages for each subject, and aggregates of those."""
 
-import warnings
 from copy import copy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import recall_score
 
-import galenb
 from galenb.cohort import Cohort
-from galenb.errors import NotApplicable, nearest
-from galenb.experiments import tasks
-from galenb.experiments.protocols import assign_folds
-from galenb.experiments.stage_methods import common_stages, severity_of, stage_ranks
+from galenb.errors import NotApplicable
+from galenb.experiments import jobs
+from galenb.experiments.folds import held_out
 from galenb.files import write_csv
 from galenb.intake.cells import each, text
 from galenb.intake.stages import places
-from galenb.io import is_study
-from galenb.io.conform import conform, describe
-from galenb.metric.features import covariate_features, staging_features
+from galenb.metric.features import staging_features
 from galenb.privacy import FEWEST_SUBJECTS
-from galenb.trajectory.stager import too_rare
+from galenb.study.models import N_FOLDS, fit_predictors
 
-N_FOLDS, COVERAGE = 5, 0.9
-MODELS = "models.npz"
-
-
-def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
-    """The scores that a parameter names, with commas between, or "" for all."""
-    if not scores.strip():
-        return list(cohort.scores)
-    names = [scores] if scores in cohort.scores else [name.strip() for name in scores.split(",")]
-    if absent := [name for name in names if name not in cohort.scores]:
-        raise ValueError(f"The cohort has no score {absent[0]!r}.{nearest(absent[0], cohort.scores)}")
-    return names
-
-
-def fit_models(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
-    """Every model that the cohort can support, fitted on all of it. "skipped" says why any other is absent."""
-    if len(cohort) < 2 * N_FOLDS:
-        raise NotApplicable(f"Models are fitted on {2 * N_FOLDS} subjects or more, and there are {len(cohort)}.")
-    return tasks.run(_fit_all, [(cohort, tuple(scores))])[0] | {"training": describe(cohort)}
-
-
-def _fit_all(cohort: Cohort, scores: tuple[str, ...]) -> dict[str, Any]:
-    models = _fit_predictors(cohort, scores)
-    adjusted = models["adjuster"].transform(cohort)
-    length = max(1, min(galenb.GALE().n_components, cohort.features.shape[1] // 2, len(cohort) // 4))
-    return models | {"GALE": galenb.GALE(length).fit(adjusted), "Trajectory": galenb.Trajectory().fit(adjusted)}
-
-
-def _fit_predictors(cohort: Cohort, scores: tuple[str, ...]) -> dict[str, Any]:
-    models: dict[str, Any] = {"adjuster": galenb.ICVAdjuster().fit(cohort), "forecasters": {}, "skipped": []}
-    adjusted = models["adjuster"].transform(cohort)
-    for score in scores:
-        try:
-            models["forecasters"][score] = galenb.Forecaster(score).fit(adjusted)
-        except NotApplicable as reason:
-            models["skipped"].append(str(reason))
-    try:
-        ranks = stage_ranks(cohort)
-        rows = cohort.last_where(ranks >= 0)
-        common_stages(ranks[rows[rows >= 0]])
-        diagnosed, rows = cohort.until(rows), rows[rows >= 0]
-        X = staging_features(diagnosed).drop(columns=_rare_categories(diagnosed))
-        stages = [text(stage) for stage in cohort.about.stages]
-        with warnings.catch_warnings():  # of a rare stage, the page itself tells
-            warnings.filterwarnings("ignore", "The stage")
-            stager = galenb.Stager(stages).fit(X, np.array(stages)[ranks[rows]], severity_of(cohort)[rows])
-        if not stager.learned_.all():
-            models["skipped"].append(too_rare(stager.classes_[~stager.learned_].tolist()))
-        models["stager"] = stager
-    except NotApplicable as reason:
-        models["skipped"].append(str(reason))
-    return models
-
-
-def _rare_categories(cohort: Cohort) -> list[str]:
-    """Columns such as "site=Oslo" that few subjects belong to. A saved model must not name them."""
-    table = covariate_features(cohort).drop(columns=cohort.covariates.columns, errors="ignore")
-    return table.columns[table.sum() < FEWEST_SUBJECTS].tolist()
-
-
-def open_models(folder: str, source: str, cohort: Cohort) -> tuple[dict[str, Any], Cohort]:
-    """An earlier run's models, and this cohort with the columns and the alleles that they were fitted on."""
-    path = Path(folder).expanduser()
-    if not path.is_absolute() and Path.cwd().name == "notebooks" and not path.exists():
-        path = Path.cwd().parent / path
-    if not (path := path if path.is_file() else path / MODELS).is_file():
-        raise ValueError(f"{folder} holds no {MODELS}. Name the earlier study's folder under private/studies.")
-    models = galenb.load_model(path)
-    if not isinstance(models, dict) or "training" not in models:
-        raise ValueError(f"{path.name} was not saved by this notebook.")
-    features = [name for names in models["training"]["modalities"].values() for name in names]
-    if is_study(source) and not set(features) <= set(cohort.features):
-        cohort = galenb.read_cohort(source, alleles=features)
-    return models, conform(cohort, models["training"])
+COVERAGE = 0.9
 
 
 def vectors(models: dict[str, Any], cohort: Cohort) -> dict[str, pd.DataFrame]:
@@ -151,12 +74,12 @@ def _forecast(model: Any, target: str, history: Cohort, observed: Any, horizon: 
     )
 
 
-def out_of_fold(cohort: Cohort, scores: list[str], horizon: float) -> dict[str, pd.DataFrame]:
+def out_of_fold(cohort: Cohort, scores: list[str], horizon: float, cache: str = "") -> dict[str, pd.DataFrame]:
     """`predictions`, each subject's from models that were fitted on the other folds alone."""
     latest = pd.Series(cohort.diagnosis).groupby(cohort.owner).last().fillna("")
-    fold = assign_folds(len(cohort), N_FOLDS, strata=latest.to_numpy())
-    folds = [(cohort, fold == k, tuple(scores), float(horizon)) for k in range(N_FOLDS)]
-    results, tables = tasks.run(_fold, folds, "folds"), {}
+    tests = held_out(len(cohort), N_FOLDS, strata=latest.to_numpy())
+    results = jobs.run(_fold, [(cohort, test, scores, horizon) for test in tests], "folds", cache)
+    fold, tables = tests.argmax(axis=0), {}
     position = pd.Index(cohort.subjects)
     for name in dict.fromkeys(name for result in results for name in result):
         table = pd.concat([result[name] for result in results if name in result], ignore_index=True)
@@ -165,8 +88,8 @@ def out_of_fold(cohort: Cohort, scores: list[str], horizon: float) -> dict[str, 
     return tables
 
 
-def _fold(cohort: Cohort, out: np.ndarray, scores: tuple[str, ...], horizon: float) -> dict[str, pd.DataFrame]:
-    return predictions(_fit_predictors(cohort[~out], scores), cohort[out], horizon)
+def _fold(cohort: Cohort, out: np.ndarray, scores: list[str], horizon: float) -> dict[str, pd.DataFrame]:
+    return predictions(fit_predictors(cohort[~out], scores), cohort[out], horizon)
 
 
 def write(tables: dict[str, pd.DataFrame], folder: Path) -> pd.DataFrame:
@@ -212,4 +135,6 @@ def balanced_accuracy(counts: pd.DataFrame) -> float:
     known = counts.index.intersection(counts.columns)
     if len(known) < 2:
         raise NotApplicable("Fewer than two of the models' stages were observed, so there is no accuracy to give.")
-    return float(np.mean([counts.loc[stage, stage] / counts.loc[stage].sum() for stage in known]))
+    cells = counts.loc[known].stack()
+    observed, predicted = zip(*cells.index, strict=True)
+    return recall_score(observed, predicted, labels=known, average="macro", sample_weight=cells)

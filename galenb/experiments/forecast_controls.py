@@ -1,0 +1,166 @@
+"""The methods that the Forecaster is compared with. All learn and tune inside the training fold."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+
+from galenb.cohort import Cohort
+from galenb.experiments.mixed_model import MixedModel
+from galenb.experiments.summaries import PAST, Context, Scaled, Summary
+from galenb.gale.estimator import GALE
+from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.summary import Trajectory
+
+PENALTIES = np.logspace(-2, 5, 15)
+MARKER_WEIGHTS = (1, 0.3, 0.1, 0.01)  # beside past scores and covariates, which hundreds of markers would drown
+DIGITS = 9  # errors that agree this far are tied, and the earlier choice stands
+
+RANKS = (4, 16)
+GAMMAS = ((0.01, 0.01, 0.001), (1.0, 1.0, 1.0))
+FULL_RANKS = (2, 4, 8, 16, 32, 60)
+FULL_GAMMAS = tuple(product((0.01, 1.0), (0.01, 1.0), (0.001, 1.0)))
+
+L2C = ("last", "last age", "rate", "max", "max age", "min", "min age")  # "longitudinal to cross-sectional"
+LEAF_SIZES = (2, 6)
+MOST_PER_SPLIT = 100  # columns that a tree tries at one split
+
+
+def controls(score: str, use_scores: bool = True, full: bool = False, highest_rank: int = 60) -> dict[str, Any]:
+    """The built-in methods of `compare`, by name. No projection is longer than `highest_rank`."""
+    ranks = {min(r, highest_rank) for r in (FULL_RANKS if full else RANKS)}
+    if highest_rank <= min(RANKS):  # leave a choice of two, even among very few inputs
+        ranks.add((highest_rank + 1) // 2)
+    grid = product(sorted(ranks), FULL_GAMMAS if full else GAMMAS)
+    gales = [Shared(GALE(r, *gammas)) for r, gammas in grid]
+    pcas = [make_pipeline(Summary("first"), PCA(r, svd_solver="full")) for r in sorted(ranks)]
+    methods = {
+        "mean": DummyRegressor(),
+        "demographics": TunedRidge(),
+        "carry-forward": CarryForward(score),
+        "baseline visit": TunedRidge([Summary("first")]),
+        "PCA": TunedRidge(pcas),
+        "GALE": TunedRidge(gales),
+        "GALE + baseline scores": TunedRidge(gales, beside=Summary("first", past_only=True)),
+        "last visit": TunedRidge([Summary("last")]),
+        "mean and slope": TunedRidge([Summary(("mean", "slope"))]),
+        "mixed model": MixedModel(score),
+        "L2C trees": Trees(300 if full else 50),
+        "Trajectory": TunedRidge([Scaled(Trajectory().set_output(transform="pandas"))]),
+        "Forecaster": Forecaster(score, use_scores),
+    }
+    if not use_scores:
+        del methods["carry-forward"], methods["GALE + baseline scores"]
+    return methods
+
+
+class CarryForward(RegressorMixin, BaseEstimator):
+    """The latest known value of the score called `name`, or else the mean of the training targets."""
+
+    def __init__(self, name: str = "MMSE") -> None:
+        self.name = name
+
+    def fit(self, history: Cohort, y: np.ndarray) -> "CarryForward":
+        self.mean_ = y.mean()
+        return self
+
+    def predict(self, history: Cohort) -> np.ndarray:
+        return history.scores[self.name].groupby(history.owner).last().fillna(self.mean_).to_numpy()
+
+
+class TunedRidge(RegressorMixin, BaseEstimator):
+    """Ridge regression on the `Context`, the columns of `beside`, and those of the best of the `candidates`.
+
+    These are transformers of Cohorts. Leave-one-out error picks the candidate, the penalty, and the weight of the
+    candidate's markers against all other columns.
+    """
+
+    def __init__(self, candidates: Sequence[Any] = (), beside: Any = None) -> None:
+        self.candidates = candidates
+        self.beside = beside
+
+    def fit(self, history: Cohort, y: np.ndarray) -> "TunedRidge":
+        always = [Context()] if self.beside is None else [clone(self.beside), Context()]
+        fixed = np.hstack([step.fit_transform(history) for step in always])
+        options: list[tuple] = []  # each one's steps, the weights of their columns, and its fitted ridge
+        if not self.candidates:
+            options.append((always, 1, RidgeCV(PENALTIES).fit(fixed, y)))
+        for candidate in clone(list(self.candidates), safe=False):
+            table = pd.DataFrame(candidate.fit_transform(history, y))
+            is_marker = np.concatenate([_are_markers(table, history), np.zeros(fixed.shape[1], bool)])
+            for weight in MARKER_WEIGHTS:
+                weights = np.where(is_marker, weight, 1)
+                ridge = RidgeCV(PENALTIES).fit(np.hstack([table, fixed]) * weights, y)
+                options.append(([candidate, *always], weights, ridge))
+        self.steps_, self.weights_, self.ridge_ = max(options, key=lambda option: round(option[2].best_score_, DIGITS))
+        return self
+
+    def predict(self, history: Cohort) -> np.ndarray:
+        return self.ridge_.predict(np.hstack([step.transform(history) for step in self.steps_]) * self.weights_)
+
+
+class Trees(RegressorMixin, BaseEstimator):
+    """Extra trees on the L2C summaries. Out-of-bag error picks the size of a leaf, and whether markers help."""
+
+    def __init__(self, n_trees: int = 50) -> None:
+        self.n_trees = n_trees
+
+    def fit(self, history: Cohort, y: np.ndarray) -> "Trees":
+        self.summary_, self.context_ = Summary(L2C), Context()
+        table = self.summary_.fit_transform(history)
+        X = np.hstack([table, self.context_.fit_transform(history)])
+        markers = np.flatnonzero(_are_markers(table, history))
+        others = np.setdiff1d(np.arange(X.shape[1]), markers)
+        column_sets = [np.concatenate([markers, others])]
+        if PAST in history.modalities:
+            column_sets.append(others)
+
+        options = []
+        for columns, leaf_size in product(column_sets, LEAF_SIZES):
+            forest = ExtraTreesRegressor(
+                self.n_trees,
+                min_samples_leaf=leaf_size,
+                max_features=min(MOST_PER_SPLIT, (len(columns) + 1) // 2),
+                bootstrap=True,
+                oob_score=True,
+                random_state=0,
+            )
+            options.append((columns, forest.fit(X[:, columns], y)))
+        self.columns_, self.forest_ = max(options, key=lambda option: option[1].oob_score_)
+        return self
+
+    def predict(self, history: Cohort) -> np.ndarray:
+        X = np.hstack([self.summary_.transform(history), self.context_.transform(history)])
+        return self.forest_.predict(X[:, self.columns_])
+
+
+def _are_markers(table: pd.DataFrame, history: Cohort) -> np.ndarray:
+    """Which columns of a summary are not made from past scores alone."""
+    return np.array([not (PAST in history.modalities and str(name).startswith("past ")) for name in table], bool)
+
+
+class Shared:
+    """A slow `transformer` that several controls use in one fold. All get this one object, so it is fitted once."""
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+        self.history: Cohort | None = None
+
+    def __sklearn_clone__(self) -> "Shared":
+        return self
+
+    def fit_transform(self, history: Cohort, y: object = None) -> np.ndarray:
+        if history is not self.history:
+            self.history, self.vectors = history, self.transformer.fit_transform(history)
+        return self.vectors
+
+    def transform(self, history: Cohort) -> np.ndarray:
+        return self.transformer.transform(history)

@@ -1,0 +1,99 @@
+"""Running one notebook with papermill, in a kernel of its own."""
+
+import io
+import logging
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from IPython import get_ipython
+from nbclient.exceptions import DeadKernelError
+from traitlets.config import Config
+
+from galenb import versions
+from galenb.files import write_text
+
+KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+
+
+def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbformat.NotebookNode, list[Path]]:
+    """The executed notebook, and the modules of the user's own that it loaded.
+
+    A traceback may quote data, so a notebook that fails is left at `draft`, which must be private.
+    """
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            listing = Path(folder, "modules")
+            start = f"from {__name__} import prepare_kernel; prepare_kernel({str(listing)!r})"
+            notebook = papermill.execute_notebook(
+                path,
+                draft,
+                parameters,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr if sys.stderr.isatty() else _Notices(),
+                config=Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"}),  # on no network port
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL", f"--IPKernelApp.code_to_run={start}"],
+            )
+            modules = [Path(line) for line in listing.read_text().splitlines()]
+    except papermill.PapermillExecutionError as error:
+        write_text(draft, nbformat.writes(_without_cache(nbformat.read(draft, 4))))
+        where = f"{path.name} failed in cell [{error.exec_count}], which begins: {error.source.splitlines()[0]}"
+        raise ValueError(f"{where}\n{error.ename}: {error.evalue}\nThe traceback is in {draft}") from None
+    except DeadKernelError:
+        raise ValueError(f"The kernel of {path.name} died, perhaps for want of memory.") from None
+    draft.unlink()
+    return _tidied(_without_cache(notebook)), modules
+
+
+def prepare_kernel(listing: str) -> None:
+    """Called in the kernel as it starts: after each cell, write down which of the user's modules are loaded."""
+
+    def write(_: object) -> None:
+        Path(listing).write_text("\n".join(map(str, versions.own_modules())))
+
+    get_ipython().events.register("post_run_cell", write)
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # a kernel may report its own loose ends as it shuts down
+
+
+class _Notices(io.TextIOBase):
+    """Passes a notebook's warnings on to a log file, without its progress bars, which redraw their line."""
+
+    def write(self, text: str) -> int:
+        return sys.stderr.write("".join(re.findall(r"[^\r\n]+\n", text)))
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
+def _without_cache(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Take the `cache` out of the injected parameters, so that whoever edits this copy and runs it computes afresh."""
+    for cell in notebook.cells.copy():
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            heading, *settings = [line for line in cell.source.splitlines() if not line.startswith("cache = ")]
+            cell.source = "\n".join([heading, *settings])
+            if not settings:
+                notebook.cells.remove(cell)
+    return notebook
+
+
+def _tidied(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Without what differs from run to run, such as timings and progress bars, or the sign of an early end."""
+    notebook.metadata = nbformat.from_dict(KERNEL | {"language_info": {"name": "python"}})
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags")
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+
+    executed = [cell for cell in notebook.cells if cell.get("execution_count")]
+    for count, cell in enumerate(executed, 1):
+        cell.execution_count = count
+        cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr" and out.output_type != "error"]
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    return notebook

@@ -1,0 +1,111 @@
+"""The models of a user's cohort: fitting all that it can support, and opening an earlier study's."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from galenb.cohort import Cohort
+from galenb.errors import NotApplicable, nearest
+from galenb.experiments import jobs
+from galenb.gale.estimator import GALE
+from galenb.home import locate
+from galenb.intake.cells import text
+from galenb.io import is_study, read_cohort
+from galenb.io.conform import conform, describe
+from galenb.io.models import load_model
+from galenb.metric.features import covariate_features, staging_features
+from galenb.metric.selection import common_stages, severity_of, stage_ranks
+from galenb.prepare import ICVAdjuster
+from galenb.privacy import FEWEST_SUBJECTS
+from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.stager import Stager, too_rare
+from galenb.trajectory.summary import Trajectory
+
+N_FOLDS = 5
+MODELS = "models.npz"
+
+
+def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
+    """The scores that a parameter names, with commas between, or "" for all."""
+    if not scores.strip():
+        return list(cohort.scores)
+    names = [scores] if scores in cohort.scores else [name.strip() for name in scores.split(",")]
+    for name in names:
+        if name not in cohort.scores:
+            raise ValueError(f"The cohort has no score {name!r}.{nearest(name, cohort.scores)}")
+    return names
+
+
+def fit_models(cohort: Cohort, scores: list[str], cache: str = "") -> dict[str, Any]:
+    """Every model that the cohort can support, fitted on all of it. "skipped" says why any other is absent."""
+    if len(cohort) < 2 * N_FOLDS:
+        raise NotApplicable(f"Models are fitted on {2 * N_FOLDS} subjects or more, and there are {len(cohort)}.")
+    (models,) = jobs.run(_fit_all, [(cohort, scores)], cache=cache)
+    return models | {"training": describe(cohort)}
+
+
+def _fit_all(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
+    models = fit_predictors(cohort, scores)
+    adjusted = models["adjuster"].transform(cohort)
+    length = max(1, min(GALE().n_components, cohort.features.shape[1] // 2, len(cohort) // 4))
+    return models | {"GALE": GALE(length).fit(adjusted), "Trajectory": Trajectory().fit(adjusted)}
+
+
+def fit_predictors(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
+    """The adjustment for head size, a Forecaster of each score, and a Stager."""
+    models: dict[str, Any] = {"adjuster": ICVAdjuster().fit(cohort), "forecasters": {}, "skipped": []}
+    adjusted = models["adjuster"].transform(cohort)
+    for score in scores:
+        try:
+            models["forecasters"][score] = Forecaster(score).fit(adjusted)
+        except NotApplicable as reason:
+            models["skipped"].append(str(reason))
+    try:
+        stager = models["stager"] = _fit_stager(cohort)
+        if not stager.learned_.all():
+            models["skipped"].append(too_rare(stager.classes_[~stager.learned_].tolist()))
+    except NotApplicable as reason:
+        models["skipped"].append(str(reason))
+    return models
+
+
+def _fit_stager(cohort: Cohort) -> Stager:
+    """On each subject's last diagnosed visit."""
+    diagnosed = cohort.until(cohort.last_where(stage_ranks(cohort) >= 0))
+    ranks = stage_ranks(diagnosed)[diagnosed.last]
+    common_stages(ranks)
+    X = staging_features(diagnosed).drop(columns=_rare_categories(diagnosed))
+    stages = [text(stage) for stage in cohort.about.stages]
+    with warnings.catch_warnings():  # of a rare stage, the page itself tells
+        warnings.filterwarnings("ignore", "The stage")
+        return Stager(stages).fit(X, np.array(stages)[ranks], severity_of(diagnosed)[diagnosed.last])
+
+
+def _rare_categories(cohort: Cohort) -> list[str]:
+    """Columns such as "site=Oslo" that few subjects belong to. A saved model must not name them."""
+    table = covariate_features(cohort).drop(columns=cohort.covariates.columns, errors="ignore")
+    return table.columns[table.sum() < FEWEST_SUBJECTS].tolist()
+
+
+def model_file(folder: str) -> Path:
+    """The models in an earlier run's private folder. The file itself may be named too."""
+    path = locate(folder)
+    if path.is_dir():
+        path /= MODELS
+    if not path.is_file():
+        raise ValueError(f"{folder} holds no {MODELS}. Name the earlier study's folder under private/studies.")
+    return path
+
+
+def open_models(folder: str, source: str, cohort: Cohort) -> tuple[dict[str, Any], Cohort]:
+    """An earlier run's models, and this cohort with the columns and the alleles that they were fitted on."""
+    path = model_file(folder)
+    models = load_model(path)
+    if not isinstance(models, dict) or "training" not in models:
+        raise ValueError(f"{path.name} was not saved by this notebook.")
+    features = [name for names in models["training"]["modalities"].values() for name in names]
+    if is_study(source) and not set(features) <= set(cohort.features):
+        cohort = read_cohort(locate(source), alleles=features)
+    return models, conform(cohort, models["training"])

@@ -1,0 +1,193 @@
+"""The runner on small notebooks of its own: a page is never stale, and never lost."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import numpy as np
+import pandas as pd
+import papermill
+import pytest
+
+import galenb
+from galenb.home import locate
+from galenb.report import cli, run
+
+pytestmark = pytest.mark.slow
+HOSTILE = "<script>alert(1)</script> $x^2$ 5% \\input"
+OPENING = """
+import pandas as pd
+import galenb
+from galenb.report.page import Page, open_cohort
+study = open_cohort(cohort)
+page = Page(study)
+"""
+MEAN = 'page.table(pd.DataFrame({"mean": [factor * study.features.x.mean()]}), "mean", "The mean.")'
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A folder with a study, in which the runner finds the notebooks that a test writes."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.setattr(run, "NOTEBOOKS", tmp_path / "notebooks")
+    study = '[[tables]]\npath = "v.csv"\nsubject = "id"\ntime = "years"\n[tables.modalities]\nM = ["x"]\n'
+    (tmp_path / "study.toml").write_text(study)
+    (tmp_path / "v.csv").write_text("id,years,x\na,0,1\nb,0,3\n")
+    return tmp_path
+
+
+def write(number, *sources):
+    cells = [nbformat.v4.new_markdown_cell(f"# {number}")]
+    cells.append(
+        nbformat.v4.new_code_cell('cohort = "study.toml"\nfactor = 1\ncache = ""', metadata={"tags": ["parameters"]})
+    )
+    cells += [nbformat.v4.new_code_cell(source) for source in (OPENING, *sources)]
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), f"notebooks/{number}_test.ipynb")
+    return f"notebooks/{number}_test.ipynb"
+
+
+@pytest.fixture
+def command(project, capsys):
+    def command(*arguments):
+        cli.main(list(arguments))
+        return capsys.readouterr().out
+
+    return command
+
+
+def reported(project, number="20"):
+    return pd.read_csv(project / f"results/tables/{number}_mean_study.csv")["mean"][0]
+
+
+def test_a_sweep_keeps_every_run_and_leaves_the_report_alone(project, command):
+    path = write("20", MEAN)
+    command()
+    before = {file: file.read_bytes() for file in project.glob("results/**/*.*")}
+    for factor in (2, 1 / 3):
+        papermill.execute_notebook(path, f"{factor:.0f}.ipynb", {"factor": factor}, progress_bar=False, cwd="notebooks")
+    tables = [galenb.read_tables(f"{name}.ipynb")["mean"] for name in (2, 0)]
+    assert [table["mean"][0] for table in tables] == [4, 2 / 3] and tables[0].attrs["cohort"] == "study"
+    assert {file: file.read_bytes() for file in project.glob("results/**/*.*")} == before
+
+    (project / "results/tables/20_mean_study.csv").write_text("spoilt")
+    shutil.rmtree(project / "results/notebooks")
+    assert "unchanged" in command()
+    assert {file: file.read_bytes() for file in project.glob("results/**/*.*")} == before
+    assert "cache = " not in galenb_source(project / "results/notebooks/20_test.ipynb").replace('cache = ""', "")
+
+
+def galenb_source(path):
+    return "\n".join(cell.source for cell in nbformat.read(path, 4).cells)
+
+
+def test_a_page_that_was_left_behind_is_marked_and_keeps_its_own_data(project, command):
+    verdict = 'page.verdicts([("An old claim", "held", "+4.5")])'
+    write("20", MEAN, verdict)
+    write("21", MEAN)
+    command()
+    assert ">+4.5" in (project / "results/index.html").read_text()
+    (project / "v.csv").write_text("id,years,x\na,0,1\nb,0,5\n")
+    command("--only", "21")
+    index = (project / "results/index.html").read_text()
+    assert (reported(project, "20"), reported(project, "21")) == (2, 3)
+    assert index.count("Out of date") == 1 and "An old claim" not in index
+    assert "Out of date" in (project / "results/notebooks/20_test.html").read_text()
+    assert command().count("unchanged") == 1 and reported(project) == 3
+
+
+def test_a_failed_rerun_keeps_the_earlier_page(project, command):
+    write("20", MEAN, "1 / factor")
+    command()
+    page = (project / "results/notebooks/20_test.html").read_bytes()
+    with pytest.raises(SystemExit, match="ZeroDivisionError"):
+        command("-p", "factor", "0")
+    assert (project / "results/notebooks/20_test.html").read_bytes() == page and reported(project) == 2
+    assert "private" not in galenb_source(project / "private/runs/failed/20_test.ipynb")  # no cache to go stale
+
+
+def test_a_run_follows_the_users_own_module_and_its_private_files(project, command):
+    (project / "mine.py").write_text("factor = 10")
+    write("20", "from mine import factor", MEAN, 'pd.Series([1]).to_csv("private/forecasts.csv")')
+    command()
+    assert "unchanged" in command() and reported(project) == 20
+    (project / "mine.py").write_text("factor = 100")
+    assert "unchanged" not in command() and reported(project) == 200
+    (project / "private/forecasts.csv").unlink()
+    assert "unchanged" not in command() and (project / "private/forecasts.csv").exists()
+
+
+def test_a_method_that_a_cell_alters_is_not_taken_from_the_cache(project, command):
+    fit = "from galenb.experiments import jobs\n(factor,) = jobs.run(galenb.clinical.is_mmse, [('x',)], cache=cache)"
+    for answer in (2, 3):
+        write("20", f"galenb.clinical.is_mmse.__code__ = (lambda column: {answer}).__code__", fit, MEAN)
+        command()
+        assert reported(project) == 2 * answer
+    assert len(list(project.glob("private/cache/*/*.pickle"))) == 2
+
+
+def test_only_a_cohort_that_lacks_something_ends_a_notebook_without_an_error(project, command):
+    path = write("20", MEAN, "study.score('MMSE')", "1 / 0")
+    papermill.execute_notebook(path, "out.ipynb", progress_bar=False)
+    command()
+    page = (project / "results/notebooks/20_test.html").read_text()
+    assert "Skipped. The cohort has no score" in page and "SystemExit" not in page and reported(project) == 2
+    write("20", "page.attempt(int, 'x')")
+    with pytest.raises(SystemExit, match="ValueError: invalid literal"):
+        command()
+
+
+def test_tables_keep_their_values_and_users_text_stays_text(project, command):
+    table = f'pd.DataFrame({{{HOSTILE!r}: ["=1+1", None], "ℓ": [-1.5, float("nan")], "n": [7, 8], "id": ["007", "1"]}})'
+    figure = "from galenb.plots import canvas, plain\nfigure, ax = canvas()\nax.set_title(plain(r'$\\nonsense$'))"
+    write("20", *[f'page.table({table}, "t", {HOSTILE!r})'] * 2, figure, 'page.figure(figure, "f", "")')
+    command()
+    tables = galenb.read_tables(project / "results/notebooks/20_test.ipynb")
+    assert list(tables) == ["t", "t 2"]
+    pd.testing.assert_frame_equal(tables["t"], eval(table))
+    assert np.isnan(tables["t"]["ℓ"][1])
+
+    assert "<script>alert" not in (project / "results/notebooks/20_test.html").read_text()
+    assert (project / "results/tables/20_t_study.csv").read_text().splitlines()[1] == "'=1+1,-1.5,7,007"
+    latex = (project / "results/tables/20_t_study.tex").read_text()
+    assert r"\$x{\textasciicircum}2\$ 5\% {\textbackslash}input" in latex and latex.isascii()
+    assert (project / "results/figures/20_f_study.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(ValueError, match=r"v\.csv is not a notebook"):
+        galenb.read_tables("v.csv")
+
+
+def test_a_path_means_the_same_in_a_notebook_and_on_the_command_line(project, monkeypatch):
+    assert locate("study.toml") == project / "study.toml"
+    monkeypatch.chdir(project / "notebooks")
+    assert locate("study.toml") == locate("../study.toml") == project / "study.toml"
+
+
+def test_a_full_disk_gets_a_sentence(project, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    write("20", MEAN)
+    monkeypatch.setattr(run, "write_text", full)
+    with pytest.raises(SystemExit, match="No space left on device"):
+        cli.main([])
+
+
+def test_ctrl_c_gets_a_sentence(project):
+    write("20", "import time; open('started', 'w').close(); time.sleep(60)")
+    script = (
+        "from galenb.report import cli, run; import pathlib; run.NOTEBOOKS = pathlib.Path('notebooks'); cli.main([])"
+    )
+    script = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {script}"
+    process = subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True, env=os.environ)
+    deadline = time.monotonic() + 100
+    while not (project / "started").exists():
+        assert time.monotonic() < deadline and process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(signal.SIGINT)
+    _, said = process.communicate(timeout=50)
+    assert process.returncode == 130 and said.strip().startswith("Stopped.") and "Traceback" not in said
