@@ -1,4 +1,4 @@
-"""Shared test set-up. nbval compares a notebook's outputs as `tests/comparison.py` says.
+"""Shared test set-up. nbval compares a notebook's outputs as `nbval_comparison.py` says.
 
 A cell tagged `open-cohorts` depends on downloads, and is compared only when GALENB_DATA is set.
 """
@@ -12,7 +12,7 @@ import pytest
 
 import galenb
 from galenb.datasets.toy import miniature
-from tests.comparison import differences
+from nbval_comparison import differences
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

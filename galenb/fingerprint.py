@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-ROWS_AT_ONCE = (
-    64  # of a table that must be copied to be hashed: at a few thousand columns, they fit a processor's cache
-)
+ROWS_AT_ONCE = 64  # of a table that must be copied to be hashed; that many fit a processor's cache
 
 
 def fingerprint(parts: Iterable[object]) -> str:

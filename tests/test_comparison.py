@@ -8,7 +8,7 @@ import pytest
 
 from galenb.home import NOTEBOOKS
 from galenb.report import outputs
-from tests.comparison import DECIMAL, close, differences
+from nbval_comparison import DECIMAL, close, differences
 
 
 @pytest.mark.parametrize(

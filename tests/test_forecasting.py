@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from galenb.experiments.summaries import summarise
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import Ridge
@@ -18,6 +17,7 @@ from galenb.experiments import forecasting
 from galenb.experiments.forecast_controls import controls
 from galenb.experiments.forecasting import INPUTS, MARKERS, METHODS, WITH_SCORES, forecast, make_fold
 from galenb.experiments.mixed_model import maximum_likelihood
+from galenb.experiments.summaries import summarise
 
 
 @pytest.fixture(scope="module")

@@ -14,13 +14,13 @@ from galenb.report import outputs
 DECIMAL = re.compile(r"([-+]?\d+\.\d+(?:e[-+]?\d+)?)")
 
 
-def differences(stored, fresh, tolerance=0.0, margin=0.0):
+def differences(stored: list, fresh: list, tolerance: float = 0.0, margin: float = 0.0) -> list[str]:
     """The lines that differ between two lists of a cell's outputs."""
     pairs = zip_longest(lines(stored), lines(fresh), fillvalue="(no line)")
     return [f"stored: {old}\nfresh:  {new}" for old, new in pairs if not close(old, new, tolerance, margin)]
 
 
-def lines(cell_outputs):
+def lines(cell_outputs: list) -> list[str]:
     found = []
     for output in cell_outputs:
         if output.get("name") == "stderr":  # progress bars
@@ -34,7 +34,7 @@ def lines(cell_outputs):
     return found
 
 
-def close(stored, fresh, tolerance, margin):
+def close(stored: str, fresh: str, tolerance: float, margin: float) -> bool:
     old, new = DECIMAL.split(stored), DECIMAL.split(fresh)
     if [words.split() for words in old[::2]] != [words.split() for words in new[::2]]:
         return False
