@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from galenb.about import About
-from galenb.errors import NotAMatrix, NotApplicable, nearest
+from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
 from galenb.fingerprint import fingerprint
 from galenb.intake import arguments, frames
 from galenb.intake.cells import name_key
@@ -630,7 +630,7 @@ def _unused(name: str, taken: pd.Index) -> str:
 def require_cohort(given: object) -> Cohort:
     """`given`, if it is a Cohort with subjects in it."""
     if not isinstance(given, Cohort):
-        raise ValueError(f"Expected a Cohort, not {type(given).__name__}. Build one with Cohort.from_frame.")
+        raise NotACohort(f"Expected a Cohort, not {type(given).__name__}. Build one with Cohort.from_frame.")
     if not len(given):
         raise ValueError("The cohort has no subjects.")
     return given

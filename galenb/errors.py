@@ -34,6 +34,10 @@ class NotAMatrix(ValueError):
     """
 
 
+class NotACohort(ValueError):
+    """A matrix, or something else, was given where a Cohort is needed."""
+
+
 def nearest(name: object, known: Iterable[object]) -> str:
     """A hint to end a message with: the known name that is most like `name`, or nothing."""
     by_case = {str(k).casefold(): k for k in known}

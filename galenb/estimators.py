@@ -29,6 +29,12 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {tuple(choices)}, not {value!r}.")
 
 
+def in_subject_order(rows: Any, cohort: Cohort) -> Any:
+    """A transformer's output in the cohort's order, if it is a table that is indexed by the subjects' ids."""
+    by_subject = isinstance(rows, pd.DataFrame) and not isinstance(rows.index, pd.RangeIndex) and rows.index.is_unique
+    return rows.loc[cohort.subjects] if by_subject and set(rows.index) == set(cohort.subjects) else rows
+
+
 class CohortTransformer(TransformerMixin, BaseEstimator):
     """A transformer from a Cohort to one row for each subject.
 
@@ -48,7 +54,7 @@ def _indexed_by_subject(method: Callable) -> Callable:
     def indexed(self: CohortTransformer, cohort: Cohort, *args: Any, **kwargs: Any) -> Any:
         rows = method(self, cohort, *args, **kwargs)
         if isinstance(rows, pd.DataFrame):
-            rows.index = pd.Index(cohort.subjects, name="subject")
+            rows = in_subject_order(rows, cohort).set_axis(pd.Index(cohort.subjects, name="subject"))
         return rows
 
     return indexed

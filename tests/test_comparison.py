@@ -51,5 +51,5 @@ def test_every_cell_would_notice_its_figures_moving_by_a_quarter(path):
             if item["shown"]:
                 text = broken.data["text/plain"]
                 broken.data["text/plain"] = DECIMAL.sub(lambda number: f"{1.25 * float(number[0]):.9f}", text)
-            if DECIMAL.search(item["content"]):
+            if item["digits"] and DECIMAL.search(item["content"]):  # whole numbers must match in any case
                 assert differences([output], [broken], **{name: float(x) for name, x in tags.items()}), item["name"]

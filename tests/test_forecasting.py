@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import galenb
 from galenb.experiments import forecasting
@@ -120,6 +121,8 @@ class OwnLine(BaseEstimator):
         Ridge(1e-6),
         make_pipeline(StandardScaler(), Ridge(1e-6)),
         OwnLine(),
+        StackingRegressor([("line", Ridge(1e-6))]),
+        FunctionTransformer(lambda c: c.features.groupby(c.subjects[c.owner]).last().iloc[::-1]),
         GridSearchCV(Ridge(), {"alpha": [1e-6, 10]}),
         make_pipeline(make_column_transformer((StandardScaler(), [1, -1])), Ridge(1e-6)),
         make_pipeline(make_column_transformer((StandardScaler(), ["past S", "horizon"])), Ridge(1e-6)),
@@ -177,7 +180,9 @@ class Faulty(BaseEstimator):
         return np.zeros(len(X))
 
 
-@pytest.mark.parametrize("read", [len, np.asarray, lambda cohort: cohort.features])
+@pytest.mark.parametrize(
+    "read", [len, np.asarray, lambda cohort: cohort.features, lambda X: X.shape[1], galenb.Baseline().fit]
+)
 def test_a_methods_own_error_is_the_one_that_is_raised(cohort, read):
     with pytest.raises(ZeroDivisionError, match="a fault of its own"):
         forecast(Faulty(read), make_fold(cohort, "MMSE", MARKERS, np.arange(len(cohort)) < 10))

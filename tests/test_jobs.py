@@ -117,6 +117,24 @@ for answer in sys.argv[1:]:
     assert printed() == ["22", "22"]
 
 
+@pytest.mark.slow
+def test_what_a_cell_replaces_in_galenb_is_what_runs():
+    script = """
+import galenb
+from galenb import clinical, privacy, versions
+from galenb.experiments import classifiers, cnn, jobs, search, stage_benchmark
+from galenb.report import run
+print(versions.altered())
+privacy.FEWEST_SUBJECTS = 2
+print(*jobs.run(privacy.rare_columns, [(galenb.prepare.np.array([[1], [1], [float("nan")]] * 2),)] * 2))
+privacy.FEWEST_SUBJECTS = 5
+clinical.is_mmse = lambda name: name == "b"
+print(*jobs.run(clinical.main_score, [("ab",)] * 2))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"GALENB_JOBS": "2"}, text=True)
+    assert printed.split() == ["False", "[False]", "[False]", "b", "b"]
+
+
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     (file := tmp_path / "table.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt), replacing(file) as draft:

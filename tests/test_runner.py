@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import nbformat
 import numpy as np
@@ -95,10 +96,14 @@ def test_a_page_that_was_left_behind_is_marked_and_keeps_its_own_data(project, c
     (project / "v.csv").write_text("id,years,x\na,0,1\nb,0,5\n")
     command("--only", "21")
     index = (project / "results/index.html").read_text()
-    assert (reported(project, "20"), reported(project, "21")) == (2, 3)
+    assert reported(project, "21") == 3 and not (project / "results/tables/20_mean_study.csv").exists()
+    assert (project / "results/tables/20_mean_study_out-of-date.csv").exists()
     assert index.count("Out of date") == 1 and "An old claim" not in index
     assert "Out of date" in (project / "results/notebooks/20_test.html").read_text()
     assert command().count("unchanged") == 1 and reported(project) == 3
+    (project / "private/runs/20_test.ipynb").unlink()
+    command("--only", "21")
+    assert not list(project.glob("results/*/20_*"))
 
 
 def test_a_failed_rerun_keeps_the_earlier_page(project, command):
@@ -124,11 +129,22 @@ def test_a_run_follows_the_users_own_module_and_its_private_files(project, comma
 
 def test_a_method_that_a_cell_alters_is_not_taken_from_the_cache(project, command):
     fit = "from galenb.experiments import jobs\n(factor,) = jobs.run(galenb.clinical.is_mmse, [('x',)], cache=cache)"
-    for answer in (2, 3):
-        write("20", f"galenb.clinical.is_mmse.__code__ = (lambda column: {answer}).__code__", fit, MEAN)
+    for answer, last in ((2, "1 / 0"), (3, MEAN)):  # the first run fails, and so leaves its cache
+        write("20", f"galenb.clinical.is_mmse.__code__ = (lambda column: {answer}).__code__", fit, last)
+        with suppress(SystemExit):
+            command()
+    assert reported(project) == 2 * 3 and len(list(project.glob("private/cache/*/*.pickle"))) == 1
+
+
+def test_a_run_that_failed_carries_on_even_with_a_class_from_a_cell(project, command):
+    method = "class Mine:\n    def fit(self):\n        open('fits', 'a').write('x')\n        return super().__doc__"
+    fit = "from galenb.experiments import jobs\njobs.run(Mine.fit, [(Mine(),)], cache=cache)"
+    write("20", method, fit, "open('ready')")
+    with pytest.raises(SystemExit, match="ready"):
         command()
-        assert reported(project) == 2 * answer
-    assert len(list(project.glob("private/cache/*/*.pickle"))) == 2
+    (project / "ready").touch()
+    command()
+    assert (project / "fits").read_text() == "x" and not list(project.glob("private/cache/*"))
 
 
 def test_only_a_cohort_that_lacks_something_ends_a_notebook_without_an_error(project, command):
@@ -190,4 +206,4 @@ def test_ctrl_c_gets_a_sentence(project):
         time.sleep(0.1)
     process.send_signal(signal.SIGINT)
     _, said = process.communicate(timeout=50)
-    assert process.returncode == 130 and said.strip().startswith("Stopped.") and "Traceback" not in said
+    assert process.returncode == 130 and said.strip().startswith("Stopped.") and len(said.strip().splitlines()) == 1

@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from galenb import extremes
 from galenb.cohort import Cohort, require_cohort
-from galenb.errors import NotAMatrix, NotApplicable, nearest
+from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
+from galenb.estimators import in_subject_order
 from galenb.experiments import jobs
 from galenb.experiments.folds import held_out, last_step, picks_columns, require_estimators
 from galenb.experiments.forecast_controls import TunedRidge, controls
@@ -185,23 +186,24 @@ def _forecast_fold(
 
 def forecast(method: Any, fold: Fold) -> np.ndarray:
     """Fit any of the kinds of method that `compare` takes. Gives a forecast, and its limits if the method has them."""
-    if not hasattr(method, "predict"):
-        method = TunedRidge([Scaled(method)])
-    if "horizon" in signature(last_step(method).predict).parameters:
+    last = last_step(method)
+    predict = getattr(last, "predict", None) or getattr(type(last), "predict", None)  # some hide it until fitted
+    if predict is None:
+        return _on_cohorts(TunedRidge([Scaled(method)]), fold)
+    if "horizon" in signature(predict).parameters:
         return _as_forecaster(clone(method, safe=False), fold)
 
-    # Nothing in a regressor says whether it takes a Cohort or a matrix, so each is offered in turn.
+    # Nothing in a regressor says whether it takes a Cohort or a matrix, so each is offered in turn. If both fail, the
+    # error that is raised is the one from the kind of input that it wanted.
     try:
         return _on_cohorts(clone(method, safe=False), fold)
-    except Exception as error:
-        with_cohort = error
-    try:
-        return _on_matrices(clone(method, safe=False), fold)
-    except Exception as with_matrix:
-        if isinstance(with_cohort, NotAMatrix) or picks_columns(method):
-            raise
-        with_cohort.add_note(f"Given a matrix in place of the Cohort, it raised {with_matrix!r}.")
-    raise with_cohort
+    except Exception as with_cohort:
+        try:
+            return _on_matrices(clone(method, safe=False), fold)
+        except (NotACohort, AttributeError):
+            if isinstance(with_cohort, NotAMatrix):
+                raise
+        raise
 
 
 def _as_forecaster(model: Any, fold: Fold) -> np.ndarray:
@@ -217,7 +219,8 @@ def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
     test: Any = fold.test
     if isinstance(model, Pipeline) and len(model) > 1:
         head, model = model[:-1], model[-1]
-        train, test = head.fit_transform(train, fold.y), head.transform(test)
+        train = in_subject_order(head.fit_transform(train, fold.y), fold.train)
+        test = in_subject_order(head.transform(test), fold.test)
         if not isinstance(train, Cohort):
             context = Context()
             train = np.hstack([train, context.fit_transform(fold.train)])

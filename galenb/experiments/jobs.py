@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import pickle
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -24,20 +25,21 @@ from galenb.cohort import Cohort
 from galenb.files import replacing
 
 Result = TypeVar("Result")
+BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")  # what Python itself adds to a class
 
 
 def run(function: Callable[..., Result], jobs: Iterable[tuple], what: str = "", cache: str = "") -> list[Result]:
     """Give `function(*job)` for each job, in order. An error in any job stops them all.
 
     With a `cache` folder, each result is stored there under a hash of the loaded code, the libraries and the job. That
-    hash cannot see a cell that alters a module, so the folder must belong to one notebook's source and parameters.
+    hash cannot see a cell that alters a library, so the folder must belong to one notebook's source and parameters.
     The `galenb` command sees to that. Without one, everything is computed afresh.
     """
     jobs = list(jobs)
     code = versions.package_files() + versions.own_modules()
-    if versions.edited(code):
-        # A worker would load another version of the file than this process has, and no hash describes what is loaded.
-        print("A loaded module was edited. Restart Python to use every core again.", file=sys.stderr)
+    if versions.edited(code) or versions.altered():
+        # A worker would load other code than this process has, and no file's hash describes what is loaded here.
+        print("Loaded code was changed, so this runs on one core. Restart Python to use them all.", file=sys.stderr)
         return [_solve(i, function, job)[1] for i, job in enumerate(jobs)]
 
     files = _result_files(function, jobs, code, cache) if cache else {}
@@ -102,7 +104,15 @@ def _result_files(function: Callable, jobs: list[tuple], code: list[Path], folde
                 return fingerprint(part).encode()
             if isinstance(part, np.ndarray | pd.DataFrame):
                 return joblib.hash(part, coerce_mmap=True).encode()
-            return part.encode() if type(part) is str else None  # equal words are one word, wherever they are held
+            if type(part) is str:  # a kernel names a cell's code after its own process, which is no part of the code
+                return re.sub(r"ipykernel_\d+", "", part).encode()
+            return None
+
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, type) and part.__module__ == "__main__":  # cloudpickle would add a random number
+                members = {name: value for name, value in vars(part).items() if name not in BOOKKEEPING}
+                return list, ([part.__qualname__, part.__bases__],), members
+            return super().reducer_override(part)
 
     files = {}
     for i, job in enumerate(jobs):

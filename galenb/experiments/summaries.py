@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from galenb.cohort import Cohort
-from galenb.estimators import CohortTransformer
+from galenb.estimators import CohortTransformer, in_subject_order
 from galenb.history import common_levels, covariates, moments, slopes
 
 PAST = "past scores"  # the modality that holds a history's scores and stage, in columns such as "past MMSE"
@@ -92,4 +92,5 @@ class Scaled(Standardised):
         self.transformer = transformer
 
     def table(self, cohort: Cohort, y: object, learn: bool) -> pd.DataFrame:
-        return pd.DataFrame(self.transformer.fit_transform(cohort, y) if learn else self.transformer.transform(cohort))
+        rows = self.transformer.fit_transform(cohort, y) if learn else self.transformer.transform(cohort)
+        return pd.DataFrame(in_subject_order(rows, cohort))

@@ -1,5 +1,9 @@
 """A tidy DataFrame in, a Figure out. Importing this sets the one style that all figures share."""
 
+import re
+from collections.abc import Iterable
+from itertools import cycle
+
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -33,9 +37,20 @@ def colour(method: str) -> str:
     return COLOURS.get(method, GREY)
 
 
+def colours(methods: Iterable[str]) -> dict[str, str]:
+    """A colour for each of these methods. One that has none of its own, such as a reader's, takes a spare one."""
+    names = list(dict.fromkeys(methods))
+    taken = {GREY, *(COLOURS.get(name) for name in names)}
+    spare = cycle([shade for shade in ("black", *PALETTE) if shade not in taken])
+    return {name: COLOURS.get(name) or next(spare) for name in names}
+
+
 def plain(text: object) -> str:
-    """A user's name for something, safe to draw: Matplotlib would read what stands between two $ as a formula."""
-    return str(text).replace("$", r"\$")
+    """A user's name for something, safe to draw: Matplotlib would read what stands between two $ as a formula.
+
+    It would also leave a name that starts with _ out of a legend.
+    """
+    return re.sub("^_", " _", str(text).replace("$", r"\$"))
 
 
 def canvas(rows: int = 1, columns: int = 1, width: float = 3.4, height: float = 2.7, **options: object) -> tuple:

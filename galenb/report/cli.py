@@ -1,6 +1,7 @@
 """The `galenb` command."""
 
 import argparse
+import logging
 import os
 import shutil
 import sys
@@ -46,6 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as problem:
         sys.exit(f"A file could not be read or written: {problem}. {CARRY_ON}")
     except KeyboardInterrupt:
+        logging.disable()  # the libraries would go on to report each task that was cut short
         print(f"\nStopped. {CARRY_ON}", file=sys.stderr)
         sys.exit(INTERRUPTED)
 

@@ -6,6 +6,7 @@ alone, so nothing that is done by hand, to a notebook or to the report's files, 
 
 import ast
 import os
+import shutil
 import time
 from collections.abc import Sequence
 from copy import deepcopy
@@ -143,9 +144,11 @@ def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: boo
 
     began = time.time()
     record = sources.record(run)
-    cache = {"cache": str(folders.private / "cache" / record["key"])}
-    takes_cache = "cache" in papermill.inspect_notebook(str(run.path))
-    notebook, modules = execute(run.path, run.parameters | (cache if takes_cache else {}), folders.failed / file.name)
+    cache = folders.private / "cache" / record["key"]
+    parameters = run.parameters | (
+        {"cache": str(cache)} if "cache" in papermill.inspect_notebook(str(run.path)) else {}
+    )
+    notebook, modules = execute(run.path, parameters, folders.failed / file.name)
     if versions.edited(sources.files + modules, since=sources.began):
         record["key"] = ""  # nobody can say which version ran
 
@@ -158,6 +161,7 @@ def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: boo
     watched = modules + folders.written_since(began)
     notebook.metadata["galenb"] = record | {"watched": list(map(str, watched)), "digest": versions.digest(watched)}
     write_text(file, nbformat.writes(notebook))
+    shutil.rmtree(cache, ignore_errors=True)  # it was only for carrying on, had the run been killed
     return f"{time.time() - began:.0f} s"
 
 

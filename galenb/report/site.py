@@ -47,7 +47,7 @@ class Entry:
         """Its tables or its figures, by the names of their files."""
         named = {}
         for name, item in outputs.carried(self.notebook, kind).items():
-            parts = [self.name[:2], slug(name), slug(item["cohort"])]
+            parts = [self.name[:2], slug(name), slug(item["cohort"]), "" if self.current else "out-of-date"]
             named["_".join(filter(None, parts))] = item
         return named
 
@@ -65,10 +65,9 @@ def build(entries: list[Entry], report: Path) -> Path:
         written |= _write_tables(entry, report / "tables")
         written |= _write_figures(entry, report / "figures")
         written |= _write_page(entry, report / "notebooks", exporter)
-    for number in {entry.name[:2] for entry in entries}:
-        for folder in ("tables", "figures", "notebooks"):
-            for earlier in set(report.glob(f"{folder}/{number}_*.*")) - written:
-                earlier.unlink()
+    for folder in ("tables", "figures", "notebooks"):
+        for earlier in set(report.glob(f"{folder}/[0-9][0-9]_*.*")) - written:
+            earlier.unlink()
 
     script = Path(str(distribution("django-static-mathjax").locate_file(MATHJAX)))
     write_text(report / "mathjax.js", script.read_text(encoding="utf-8"))
