@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from galenb.cohort import Cohort
-from galenb.datasets import public
+from galenb.datasets import public, single_visit
+from galenb.datasets.descriptions import catalogue as catalogue
 from galenb.datasets.download import Unavailable
 from galenb.datasets.simulate import simulate
 from galenb.errors import nearest
@@ -16,6 +17,11 @@ LOADERS: dict[str, Callable[..., Cohort]] = {
     "oasis2-hippocampus": public.oasis2_hippocampus,
     "dti": public.dti,
     "paquid": public.paquid,
+    "cdisc": public.cdisc,
+    "oasis1": single_visit.oasis1,
+    "wu-adrc": single_visit.wu_adrc,
+    "csf": single_visit.csf,
+    "csf-proteome": single_visit.csf_proteome,
 }
 
 
@@ -28,7 +34,11 @@ def load(name: str, **options: Any) -> Cohort:
     Parameters
     ----------
     name : str
-        A key of `galenb.datasets.LOADERS`, such as "simulated", "oasis2", "dti" or "paquid".
+        "simulated", or one of the open cohorts, which `galenb.datasets.catalogue()` describes.
+
+        - With follow-ups: "oasis2", "oasis2-hippocampus", "dti", "paquid" and "cdisc". The last is sample data that
+          was altered for release, and its first load takes about half a minute.
+        - With one visit a subject, so for staging but not forecasts: "oasis1", "wu-adrc", "csf" and "csf-proteome".
     **options
         For "simulated": `n_subjects` (int, default=456), `n_snps` (int, default=1224) and `seed` (int, default=0).
 
