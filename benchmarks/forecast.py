@@ -13,7 +13,7 @@ FEATURES, VISITS = 150, 5
 def measure() -> list[dict]:
     """A row for each size: what, ours_s, peer_s (None: there is no peer) and note. Times are the best of two."""
     small, large = _seconds(500), _seconds(5000)
-    rows = [(500, small, "the target is 10 s"), (5000, large, f"{large / small:.1f} times as long as for 500")]
+    rows = [(500, small, ""), (5000, large, f"{large / small:.1f} times as long as for 500")]
     return [
         {"what": f"Forecaster.fit, {n:,} × {FEATURES} × {VISITS} visits", "ours_s": s, "peer_s": None, "note": note}
         for n, s, note in rows

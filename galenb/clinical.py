@@ -60,6 +60,11 @@ def known_range(score: object) -> tuple[float, float] | None:
     return _RANGES.get(name) or _RANGES.get(re.sub(r"(total|tot)?(score)?$", "", name))
 
 
+def usual_name(stage: object) -> str | None:
+    """The name that the papers use for a well-known stage, such as "NC" for CN or "AD" for Dementia."""
+    return next((names[0].upper() for names in STAGES if str(stage).lower() in names), None)
+
+
 def is_mmse(column: object) -> bool:
     """Whether a column holds the MMSE, or something made from it."""
     return "mmse" in str(column).lower()

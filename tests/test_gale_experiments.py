@@ -9,8 +9,9 @@ from scipy import stats
 from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression, RidgeCV
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVR
@@ -21,15 +22,17 @@ from galenb.datasets.toy import miniature
 from galenb.experiments import search
 from galenb.experiments.cnn import ConvNet
 from galenb.experiments.folds import LEAK_FREE, PAPER, PROTOCOLS, held_out
-from galenb.experiments.intervals import Interval, fold_interval, paired, verdict, weakest
+from galenb.experiments.intervals import Interval, cohort_interval, fold_interval, judge, paired, pooled, verdict
 from galenb.experiments.regressors import RIDGE_PENALTIES, Rescale, TunedLasso, TunedSVR
-from galenb.experiments.vectors import prediction, regress, represent
+from galenb.experiments.tuning import BestOf, gale_grid, pca_grid, ridge_fit
+from galenb.experiments.vectors import distance_from_pca, prediction, regress, represent
 
 REPRESENTATIONS = {
     "original": galenb.Baseline(),
     "PCA": make_pipeline(galenb.Baseline(), PCA(4)),
     "GALE": galenb.GALE(4),
     "Trajectory": galenb.Trajectory(),
+    "tuned": BestOf(pca_grid([1, 2, 4, 8])),
 }
 RIDGE = make_pipeline(Rescale(), RidgeCV(RIDGE_PENALTIES))
 
@@ -58,21 +61,37 @@ def test_the_interval_is_nadeau_and_bengios():
         (0, 2, "unclear"),
         (-2, 0, "did not hold"),
         (np.nan, np.nan, "unclear"),
-        ([1, 0.1], [2, 2], "held"),
-        ([1, -1], [2, 2], "unclear"),
-        ([1, -1, -2], [2, 2, -1], "did not hold"),
+        (-1e-9, 1e-9, "did not hold"),  # a tie, whichever way the round-off falls
+        (1e-9, 2e-9, "did not hold"),
     ],
 )
 def test_an_interval_becomes_a_word(low, high, word):
     assert verdict(low, high) == word
 
 
-def test_the_weakest_gain_has_the_verdict_of_them_all():
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        gains = {str(k): Interval(v, v - w, v + w) for k, (v, w) in enumerate(rng.uniform([-1, 0], [3, 2], (3, 2)))}
-        _, lows, highs = zip(*gains.values(), strict=True)
-        assert verdict(*gains[weakest(gains)][1:]) == verdict(lows, highs)
+def test_a_claim_is_as_strong_as_its_weakest_gain_and_says_what_is_ruled_out():
+    held, unclear, failed = Interval(2, 1, 3), Interval(-1, -4, 2), Interval(-0.5, -0.9, -0.1)
+    assert judge("", {"a": held, "b": held}, "points")[1] == "held"
+    assert judge("", {"a": held, "b": unclear}, "points")[1:] == (
+        "unclear",
+        "1 of 2 hold. The weakest, b: -1.0 points (-4.0 to +2.0); a gain above 2.0 is ruled out",
+    )
+    assert judge("", {"a": held, "b": unclear, "c": failed}, "points")[1:] == (
+        "did not hold",
+        "1 of 3 hold. The weakest, c: -0.5 points (-0.9 to -0.1)",
+    )
+
+
+def test_the_interval_across_cohorts_is_students():
+    values = np.random.default_rng(0).normal(size=7)
+    assert cohort_interval(values)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_pooling_narrows_with_new_people_and_not_with_the_same_ones():
+    gains = dict.fromkeys("abcd", Interval(1, -1, 3))
+    assert pooled(gains, dict.fromkeys("abcd", "one")) == (1, -1, 3)
+    assert pooled(gains, dict(zip("abcd", "abcd", strict=True))) == (1, 0, 2)
+    assert pooled(gains | {"d": Interval(5, 3, 7)}, dict(zip("abcd", "aaad", strict=True))).value == 3
 
 
 def test_gaps_are_paired_by_fold():
@@ -113,8 +132,8 @@ def test_a_test_fold_changes_no_leak_free_representation(cohort, name):
     for protocol in PROTOCOLS:
         task = prediction(cohort, "last", protocol)
         test, (learners, _) = task.tests[0], task.training_sets()[0]
-        worlds = task.cohort, scrambled(task.cohort, test[task.cohort.owner])
-        a, b = (represent(REPRESENTATIONS[name], world, learners)[~test] for world in worlds)
+        other = replace(task, cohort=scrambled(task.cohort, test[task.cohort.owner]), Y=task.Y.add(99 * test, axis=0))
+        a, b = (represent(REPRESENTATIONS[name], world, learners).vectors[~test] for world in (task, other))
         assert np.array_equal(a, b) == (protocol == LEAK_FREE)
 
 
@@ -127,7 +146,7 @@ def test_the_runner_agrees_with_scikit_learns_cross_validation(cohort):
         model = make_pipeline(galenb.ICVAdjuster(), REPRESENTATIONS[name], RIDGE)
         expected = -cross_val_score(model, history, y, cv=folds, scoring="neg_root_mean_squared_error")
         np.testing.assert_allclose(errors.rmse[name, "ridge", "ADAS"], expected)
-    assert len(errors) == 4 * 2 * 2 * 5
+    assert len(errors) == len(REPRESENTATIONS) * 2 * 2 * 5
     assert errors.relative["GALE", "mean", "MMSE"].mean() == pytest.approx(100)
 
 
@@ -136,6 +155,40 @@ def test_a_method_is_its_value_and_not_its_name(cohort):
         return galenb.compare_vectors(cohort, {"PCA": representation}, {"ridge": RIDGE}).rmse
 
     assert not np.allclose(errors(REPRESENTATIONS["PCA"]), errors(galenb.Trajectory()))
+
+
+def test_vectors_that_are_indexed_by_subject_go_to_the_right_subjects(cohort):
+    def errors(order):
+        means = FunctionTransformer(lambda c: c.features.groupby(c.subjects[c.owner]).mean().iloc[::order])
+        return galenb.compare_vectors(cohort, {"means": means}, {"ridge": RIDGE}).rmse
+
+    np.testing.assert_allclose(errors(1), errors(-1))
+
+
+def test_tuning_finds_the_candidate_that_predicts_and_says_which(cohort):
+    one_score = replace(cohort, scores=cohort.scores[["ADAS"]])
+    noise = FunctionTransformer(lambda c: np.sin(np.outer(np.arange(len(c)), [1, 2, 3])))
+    past = FunctionTransformer(lambda c: c.earliest(c.scores).to_numpy())
+    supervised = make_pipeline(galenb.Baseline(), SelectKBest(f_regression, k=3))
+    representations = {"tuned": BestOf({"noise": noise, "past": past}), "supervised": supervised}
+    errors = galenb.compare_vectors(one_score, representations, {"ridge": RIDGE})
+    assert errors.setting.tolist() == ["past"] * 5 + [""] * 5 and errors.relative.mean() < 90
+
+
+def test_the_tuning_criterion_is_ridges_leave_one_out_error():
+    rng = np.random.default_rng(0)
+    X = Rescale().fit_transform(rng.normal(size=(25, 4)))
+    y = X[:, 0] + rng.normal(size=25)
+    errors = [np.std(cross_val_predict(Ridge(a), X, y, cv=LeaveOneOut()) - y) for a in RIDGE_PENALTIES]
+    assert ridge_fit(X, y[:, None], X)[0] == pytest.approx(100 * min(errors) / y.std(), rel=1e-3)
+
+
+def test_the_distance_from_pca_ignores_a_rotation_and_sees_a_change(cohort):
+    components = REPRESENTATIONS["PCA"].fit_transform(cohort)
+    rotation = stats.ortho_group.rvs(4, random_state=0)
+    assert distance_from_pca(components @ rotation + 7, cohort) == pytest.approx(0, abs=1e-4)
+    assert distance_from_pca(2 * components, cohort) == pytest.approx(50)
+    assert max(distance_from_pca(gale.fit_transform(cohort), cohort) for gale in gale_grid([4]).values()) > 30
 
 
 class Failing(BaseEstimator):

@@ -177,9 +177,11 @@ class TestMinimalStudy:
 class TestExampleStudy:
     def test_the_made_up_adni_study_runs_through_every_notebook(self, tmp_path):
         small = ["-p", "r", "5", "-p", "search_subjects", "25", "-p", "subjects", "30", "-p", "visits", "last"]
+        small += ["-p", "search_grid", "small"]
         galenb_command(tmp_path, "--study", DATA / "example" / "study.toml", *small)
         (report,) = (tmp_path / "results/studies").iterdir()
         assert {file.name[:2] for file in report.glob("tables/*_verdicts*.csv")} >= {"05", "06", "07", "08", "09", "10"}
         assert len(list(report.glob("notebooks/*.html"))) == len(ALL)
+        assert "original" in next(report.glob("tables/05_searched*.csv")).read_text()
         assert "ten heaviest regions (VBM; GALE)" in next(report.glob("tables/07_verdicts*.csv")).read_text()
         assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))

@@ -193,8 +193,21 @@ def test_a_full_disk_gets_a_sentence(project, monkeypatch):
         cli.main([])
 
 
-def test_ctrl_c_gets_a_sentence(project):
-    write("20", "import time; open('started', 'w').close(); time.sleep(60)")
+def test_of_two_notebooks_at_once_one_may_fail_and_the_other_is_kept(project, command, monkeypatch):
+    monkeypatch.delenv("GALENB_JOBS")
+    write("20", "open('failing', 'w').close()", "1 / 0")
+    write("21", "import os, time\nwhile not os.path.exists('failing'): time.sleep(0.1)\ntime.sleep(3)", MEAN)
+    for number in ("22", "23"):
+        write(number, MEAN)
+    with pytest.raises(SystemExit, match=r"20_test\.ipynb failed"):
+        command()
+    assert reported(project, "21") == 2 and not list(project.glob("results/*/23_*"))
+
+
+@pytest.mark.parametrize("numbers", [["20"], ["20", "21"]], ids=["in the last notebook", "in another"])
+def test_ctrl_c_gets_a_sentence(project, numbers):
+    for number in numbers:
+        write(number, "import time; open('started', 'w').close(); time.sleep(60)")
     script = (
         "from galenb.report import cli, run; import pathlib; run.NOTEBOOKS = pathlib.Path('notebooks'); cli.main([])"
     )

@@ -18,7 +18,7 @@ import galenb
 from galenb import Cohort, NotApplicable
 from galenb.datasets.published import published
 from galenb.experiments import stage_benchmark, staging
-from galenb.experiments.classifiers import Strongest, Vote, corrected, standardise
+from galenb.experiments.classifiers import Strongest, TunedVote, Vote, corrected, standardise
 from galenb.metric.features import diml_features, staging_features
 from galenb.metric.selection import select
 
@@ -82,10 +82,27 @@ def test_the_vote_is_scikit_learns_and_a_tie_goes_to_the_nearer():
     assert Vote(2).fit([[0], [3], [9]], ["b", "a", "a"]).predict([[1], [2]]).tolist() == ["b", "a"]
 
 
+def test_tuning_takes_a_small_vote_for_fine_detail_and_a_large_one_for_noise():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 20, (400, 1))
+    stripes, noisy = x[:, 0].astype(int) % 2, (x[:, 0] + 10 * rng.normal(size=400) > 10).astype(int)
+    assert [TunedVote().fit(x, y).vote_.k for y in (stripes, noisy)] == [5, 45]
+
+
+def test_a_tuned_metric_gets_its_severity():
+    rng = np.random.default_rng(0)
+    y = np.arange(90) % 3
+    X, severity = rng.normal(size=(90, 3)) + y[:, None], 10 * y + rng.normal(size=90)
+    tuned = TunedVote(galenb.DIML(), n_neighbors=(4, 9)).fit(X, y, severity=severity).metric_
+    assert tuned.n_neighbors in (4, 9)
+    np.testing.assert_allclose(tuned.metric_, galenb.DIML(tuned.n_neighbors).fit(X, y, severity).metric_)
+
+
 def test_confusions_worked_by_hand(simulated):
     task = select(simulated).task(("NC", "AD"), later_features=False)
     methods = {"the largest": DummyClassifier(strategy="most_frequent"), "coin": DummyClassifier(strategy="uniform")}
-    counts = staging.confusions(task, methods).groupby(["method", "true", "called"], sort=False)
+    trials = {(name,): staging.Trial(task, method, staging.stage_folds(task.y)) for name, method in methods.items()}
+    counts = staging.confusions(trials, ["method"], plain=True).groupby(["method", "true", "called"], sort=False)
     assert counts["count"].sum().tolist() == [161, 0, 56, 0, 80.5, 80.5, 28, 28]
     assert counts.share.mean().tolist() == pytest.approx([100, 0, 100, 0, 50, 50, 50, 50])
 
@@ -108,9 +125,9 @@ class Spy(ClassifierMixin, BaseEstimator):
 )
 def test_a_step_gets_the_severity_of_its_own_training_rows(method):
     X, y = pd.DataFrame({"x": np.arange(20.0)}), np.arange(20) % 2
-    assert len(staging.cross_validated(method, X, y, X.x.to_numpy())) == 10
+    assert len(staging.cross_validated(method, X, y, X.x.to_numpy(), staging.stage_folds(y))) == 10
     with pytest.raises((AssertionError, ValueError), match="not equal"):
-        staging.cross_validated(method, X, y, -X.x.to_numpy())
+        staging.cross_validated(method, X, y, -X.x.to_numpy(), staging.stage_folds(y))
 
 
 def test_leak_free_inputs_stop_at_the_label(simulated):
@@ -136,7 +153,7 @@ def test_changing_a_test_fold_changes_nothing_learned():
     changed.iloc[others] *= 50  # the first test row stays, to show what was learned
     for name, method in stage_benchmark.built_in(["x5", "x6"]).items():
         before, after = (
-            staging.cross_validated(method, table, y, scores)[0].probabilities
+            staging.cross_validated(method, table, y, scores, test[None])[0].probabilities
             for table, scores in [(X, severity), (changed, np.where(test, 99, severity))]
         )
         np.testing.assert_allclose(before[0], after[0], rtol=0, atol=1e-12, err_msg=name)

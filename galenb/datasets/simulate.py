@@ -47,7 +47,7 @@ def simulate(n_subjects: int = 456, n_snps: int = 1224, seed: int = 0) -> Cohort
     volumes = [name for name in regions if not name.endswith("thickness")]
     imaging = _imaging(scans, regions, owner, course, age[owner] + years - 75)
     imaging[volumes] *= (icv[owner, None] / 1.55e6) ** np.where(np.isin(volumes, list(anatomy.VBM)), 0.4, 0.8)
-    snps = pd.DataFrame(_genotypes(genes, start, n_snps)[owner], columns=[f"snp{j:04d}" for j in range(n_snps)])
+    snps = pd.DataFrame(genotypes(genes, start, n_snps)[owner], columns=[f"snp{j:04d}" for j in range(n_snps)])
 
     shapes = np.full((len(owner), len(SHAPES)), np.nan)
     hippocampi = imaging[list(STRUCTURES["Hippocampus"])].to_numpy()
@@ -98,7 +98,7 @@ def _imaging(
     return pd.DataFrame(healthy * np.exp(spread * own[owner] - change + noise), columns=list(regions))
 
 
-def _genotypes(rng: np.random.Generator, start: np.ndarray, n_snps: int) -> np.ndarray:
+def genotypes(rng: np.random.Generator, start: np.ndarray, n_snps: int) -> np.ndarray:
     """Allele counts in linkage blocks. The first few blocks are more common further along the course."""
     block = np.arange(n_snps) // SNP_BLOCK
     haplotypes = rng.normal(size=(2, len(start), block[-1] + 1))

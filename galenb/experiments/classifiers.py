@@ -1,17 +1,20 @@
 """The plain steps that staging methods are built from: standardising, ranking features, and a vote."""
 
+from itertools import product
+from typing import Any
+
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import validate_data
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from galenb import extremes
 
-MOST_FEATURES = 32  # a learned metric has the square of this many entries, and few subjects to learn them from
+MOST_FEATURES = 16  # as in the DIML paper. A metric on more has too many entries to learn from a few hundred subjects.
+INNER_FOLDS = 3
 DIGITS = 12  # figures that agree this far are tied, so that round-off breaks no tie
 TIE_BREAK = 1e-6  # the nearest neighbour's extra weight in a vote; each next one has half as much
 
@@ -19,6 +22,11 @@ TIE_BREAK = 1e-6  # the nearest neighbour's extra weight in a vote; each next on
 def standardise() -> Pipeline:
     """A step that fills each gap with the median, and gives each column a mean of 0 and a deviation of 1."""
     return make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+
+
+def strongest(n: int = MOST_FEATURES) -> Pipeline:
+    """A step that standardises the features, and keeps the `n` that correlate most with the stage."""
+    return make_pipeline(standardise(), Strongest(n))
 
 
 def correlations(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -67,35 +75,87 @@ class Strongest(TransformerMixin, BaseEstimator):
 
 
 class Vote(ClassifierMixin, BaseEstimator):
-    """A vote among the k nearest training rows, in which a tie goes to the nearer.
+    """A vote among the `k` nearest training rows, in which a tie goes to the nearer."""
 
-    Given several `k`, it takes the one with the best balanced accuracy when each training row is left out in turn.
-    """
-
-    def __init__(self, k: int | tuple[int, ...] = 5) -> None:
+    def __init__(self, k: int = 5) -> None:
         self.k = k
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "Vote":
-        X, y = validate_data(self, X, y)
+        self.X_, y = validate_data(self, X, y)
         self.classes_, self.labels_ = np.unique(y, return_inverse=True)
-        choices = np.atleast_1d(self.k)
-        self.search_ = NearestNeighbors(n_neighbors=min(choices.max(), len(y) - 1), algorithm="kd_tree").fit(X)
-        self.k_ = choices[0]
-        if len(choices) > 1:
-            others = self.search_.kneighbors(return_distance=False)
-            calls = [corrected(self._shares(others[:, :k]), self.labels_) for k in choices]
-            accuracies = [balanced_accuracy_score(self.labels_, called) for called in calls]
-            self.k_ = choices[np.round(accuracies, DIGITS).argmax()]
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        neighbours = self.search_.kneighbors(validate_data(self, X, reset=False), return_distance=False)
-        return self._shares(neighbours[:, : self.k_])
+        neighbours = _nearest(self.X_, validate_data(self, X, reset=False), self.k)
+        return _shares(self.labels_[neighbours], len(self.classes_))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def _shares(self, neighbours: np.ndarray) -> np.ndarray:
-        weights = 1 + TIE_BREAK / 2.0 ** np.arange(neighbours.shape[1])
-        votes = np.eye(len(self.classes_))[self.labels_[neighbours]]  # (rows, k, classes)
-        return weights @ votes / weights.sum()
+
+class TunedVote(ClassifierMixin, BaseEstimator):
+    """A `Vote` under the distance that `metric` learns, or under the plain one. Three inner folds choose its sizes.
+
+    They choose among `k` for the vote and, if the metric has them, among `n_neighbors` for it. The criterion is the
+    Brier score of the votes, with every class weighing the same. It is steadier than accuracy among few subjects.
+    """
+
+    def __init__(
+        self, metric: Any = None, n_neighbors: tuple[int, ...] = (5, 15, 45), k: tuple[int, ...] = (5, 15, 45)
+    ) -> None:
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.k = k
+
+    def fit(self, X: np.ndarray, y: np.ndarray, severity: np.ndarray | None = None) -> "TunedVote":
+        X, y = validate_data(self, X, y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        metric = FunctionTransformer() if self.metric is None else self.metric
+        metrics = [metric]
+        if "n_neighbors" in metric.get_params():
+            metrics = [clone(metric).set_params(n_neighbors=n) for n in self.n_neighbors]
+
+        def fitted(metric: Any, rows: np.ndarray) -> Any:
+            if severity is not None and has_fit_parameter(metric, "severity"):
+                return clone(metric).fit(X[rows], labels[rows], severity=severity[rows])
+            return clone(metric).fit(X[rows], labels[rows])
+
+        # Dealing out the rows class by class gives every inner fold its share of each, and of its known severities.
+        unknown = np.zeros(len(y)) if severity is None else np.isnan(severity)
+        fold = np.argsort(np.lexsort([unknown, labels])) % INNER_FOLDS
+        losses = np.zeros((len(metrics), len(self.k)))
+        for (i, candidate), check in product(enumerate(metrics), fold == np.arange(INNER_FOLDS)[:, None]):
+            Z = np.asarray(fitted(candidate, ~check).transform(X))
+            voters = labels[~check][_nearest(Z[~check], Z[check], max(self.k))]
+            losses[i] += [_balanced_brier(voters[:, :k], labels[check], np.bincount(labels)) for k in self.k]
+
+        best_metric, best_k = np.unravel_index(losses.round(DIGITS).argmin(), losses.shape)
+        self.metric_ = fitted(metrics[best_metric], np.ones(len(y), bool))
+        self.vote_ = Vote(self.k[best_k]).fit(self.metric_.transform(X), y)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.vote_.predict_proba(self.metric_.transform(validate_data(self, X, reset=False)))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _nearest(train: np.ndarray, new: np.ndarray, k: int) -> np.ndarray:
+    """(new rows, k): each one's nearest training rows, the nearest first. At least one training row is left out."""
+    k = max(1, min(k, len(train) - 1))
+    _, neighbours = KDTree(train).query(new, np.arange(1, k + 1))
+    return neighbours
+
+
+def _shares(voters: np.ndarray, n_classes: int) -> np.ndarray:
+    """(rows, classes): each class's share of a vote, from the (rows, k) labels of the voters."""
+    weights = 1 + TIE_BREAK / 2.0 ** np.arange(voters.shape[1])
+    return weights @ np.eye(n_classes)[voters] / weights.sum()
+
+
+def _balanced_brier(voters: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> float:
+    evidence = _shares(voters, len(sizes)) / sizes
+    probabilities = evidence / evidence.sum(axis=1, keepdims=True)
+    misses = np.sum((probabilities - np.eye(len(sizes))[labels]) ** 2, axis=1)
+    return float(np.sum(misses / sizes[labels]))

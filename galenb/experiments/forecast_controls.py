@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from galenb.cohort import Cohort
 from galenb.experiments.mixed_model import MixedModel
 from galenb.experiments.summaries import PAST, Context, Scaled, Summary
-from galenb.gale.estimator import GALE
+from galenb.experiments.tuning import GAMMAS, gale_grid
 from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.summary import Trajectory
 
@@ -25,9 +25,8 @@ MARKER_WEIGHTS = (1, 0.3, 0.1, 0.01)  # beside past scores and covariates, which
 DIGITS = 9  # errors that agree this far are tied, and the earlier choice stands
 
 RANKS = (4, 16)
-GAMMAS = ((0.01, 0.01, 0.001), (1.0, 1.0, 1.0))
 FULL_RANKS = (2, 4, 8, 16, 32, 60)
-FULL_GAMMAS = tuple(product((0.01, 1.0), (0.01, 1.0), (0.001, 1.0)))
+FULL_GAMMAS = tuple(product((0.001, 0.1, 10.0), (0.01, 1.0), (0.001, 0.1, 10.0)))
 
 L2C = ("last", "last age", "rate", "max", "max age", "min", "min age")  # "longitudinal to cross-sectional"
 LEAF_SIZES = (2, 6)
@@ -39,8 +38,8 @@ def controls(score: str, use_scores: bool = True, full: bool = False, highest_ra
     ranks = {min(r, highest_rank) for r in (FULL_RANKS if full else RANKS)}
     if highest_rank <= min(RANKS):  # leave a choice of two, even among very few inputs
         ranks.add((highest_rank + 1) // 2)
-    grid = product(sorted(ranks), FULL_GAMMAS if full else GAMMAS)
-    gales = [Shared(GALE(r, *gammas)) for r, gammas in grid]
+    grid = gale_grid(sorted(ranks), (*GAMMAS, *FULL_GAMMAS) if full else GAMMAS)
+    gales = [Shared(gale) for gale in grid.values()]
     pcas = [make_pipeline(Summary("first"), PCA(r, svd_solver="full")) for r in sorted(ranks)]
     methods = {
         "mean": DummyRegressor(),

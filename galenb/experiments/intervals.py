@@ -1,6 +1,6 @@
 """How sure a result is: 95% intervals from folds or from the bootstrap, and the word for what an interval shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import stats
 
 TAIL = 0.025  # left out at each end of a 95% interval
 N_DRAWS = 2000
+DIGITS = 4  # a gain that is 0 this far is a tie, and no round-off may make more of it
 
 
 class Interval(NamedTuple):
@@ -20,27 +21,44 @@ class Interval(NamedTuple):
     high: float
 
 
-def verdict(low: ArrayLike, high: ArrayLike) -> str:
+def verdict(low: float, high: float) -> str:
     """Whether a claim that some gain is positive held, from the limits of that gain.
 
-    A claim that needs several gains gives the limits of each, and is as strong as the weakest.
-
-    >>> verdict(0.2, 1.5), verdict(-0.2, 1.5), verdict([0.2, -2.0], [1.5, -0.5])
+    >>> verdict(0.2, 1.5), verdict(-0.2, 1.5), verdict(-2.0, -0.5)
     ('held', 'unclear', 'did not hold')
     """
-    if np.all(np.greater(low, 0)):
+    if round(low, DIGITS) > 0:
         return "held"
-    if np.any(np.less_equal(high, 0)):
+    if round(high, DIGITS) <= 0:
         return "did not hold"
     return "unclear"
 
 
-def weakest(gains: Mapping[str, Interval]) -> str:
-    """Of several gains that a claim needs, the one that decides its verdict: the least of those that fare worst."""
-    return min(gains, key=lambda name: (gains[name].high > 0, gains[name].low > 0, gains[name].value))
+def judge(claim: str, gains: Interval | Mapping[str, Interval], unit: str, digits: int = 1) -> tuple[str, str, str]:
+    """A claim that a gain is positive, with its verdict and the evidence in words.
+
+    A claim that needs several gains names each, and is as strong as the weakest. If the verdict is unclear, the
+    evidence says how large a gain is ruled out.
+
+    >>> judge("A beats B", Interval(0.5, -1.0, 2.0), "points")
+    ('A beats B', 'unclear', '+0.5 points (-1.0 to +2.0); a gain above 2.0 is ruled out')
+    """
+    named = {"": gains} if isinstance(gains, Interval) else gains
+    order = ["did not hold", "unclear", "held"]
+    words = {name: verdict(gain.low, gain.high) for name, gain in named.items()}
+    name = min(named, key=lambda name: (order.index(words[name]), named[name].value))
+    value, low, high = named[name]
+    if any(limit != 0 and round(limit, digits) == 0 for limit in (low, high)):  # show on which side of 0 it lies
+        digits += 1
+    evidence = f"{value:+.{digits}f} {unit} ({low:+.{digits}f} to {high:+.{digits}f})"
+    if len(named) > 1:
+        evidence = f"{list(words.values()).count('held')} of {len(named)} hold. The weakest, {name}: {evidence}"
+    if words[name] == "unclear" and np.isfinite(high):
+        evidence += f"; a gain above {high:.{digits}f} is ruled out"
+    return claim, words[name], evidence
 
 
-def fold_interval(per_fold: ArrayLike, n_folds: int | None = None) -> Interval:
+def fold_interval(per_fold: ArrayLike, n_folds: float | None = None) -> Interval:
     """The mean of a figure over folds, and its limits.
 
     Training sets overlap, so the folds are not independent. Nadeau and Bengio's correction (2003) adds
@@ -56,17 +74,47 @@ def fold_interval(per_fold: ArrayLike, n_folds: int | None = None) -> Interval:
     return Interval(values.mean(), values.mean() - margin, values.mean() + margin)
 
 
-def paired(table: pd.DataFrame, value: str, column: str, reference: str, by: Sequence[str]) -> pd.DataFrame:
+def cohort_interval(per_cohort: ArrayLike) -> Interval:
+    """The mean of a figure over independent cohorts, and its limits. Nothing overlaps, so this is Student's."""
+    return fold_interval(per_cohort, n_folds=np.inf)
+
+
+def pooled(gains: Mapping[str, Interval], people: Mapping[str, str]) -> Interval:
+    """The mean gain over cohorts, in which each group of `people` counts once.
+
+    Cohorts of the same people may err alike, so their limits are averaged. Different groups err independently, so the
+    interval narrows as they are added. It speaks of these cohorts, and not of all that there could be.
+
+    >>> pooled({"a": Interval(1, -2, 4), "b": Interval(3, -1, 7)}, {"a": "London", "b": "Oslo"})
+    Interval(value=2.0, low=-0.5, high=4.5)
+    """
+    groups = (
+        pd.DataFrame(list(gains.values()), dtype=float).groupby([np.array([people[name] for name in gains])]).mean()
+    )
+    value = float(groups.value.mean())
+    below = float(np.linalg.norm(groups.value - groups.low)) / len(groups)
+    above = float(np.linalg.norm(groups.high - groups.value)) / len(groups)
+    return Interval(value, value - below, value + above)
+
+
+def paired(
+    table: pd.DataFrame,
+    value: str,
+    column: str,
+    reference: str,
+    by: Sequence[str],
+    interval: Callable[[ArrayLike], Interval] = fold_interval,
+) -> pd.DataFrame:
     """For each group `by` and each entry of `column`: the mean `value`, and its gap to that of `reference`.
 
     `table` is tidy, with a column "fold". Rows that share a fold are averaged first. The result has the gap in
-    "difference", and its limits in "low" and "high".
+    "difference", and its limits in "low" and "high". Where each "fold" is a cohort of its own, pass `cohort_interval`.
     """
     rows = []
     for key, group in table.groupby(list(by), sort=False):
         folds = group.pivot_table(value, "fold", column, sort=False, dropna=False)
         for name in group[column].unique():
-            gap = fold_interval(folds[name] - folds[reference])
+            gap = interval(folds[name] - folds[reference])
             rows.append((*key, name, folds[name].mean(), *gap))
     return pd.DataFrame(rows, columns=[*by, column, value, "difference", "low", "high"])
 

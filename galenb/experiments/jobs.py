@@ -17,7 +17,7 @@ import cloudpickle
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from galenb import versions
@@ -62,8 +62,15 @@ def run(function: Callable[..., Result], jobs: Iterable[tuple], what: str = "", 
 def _solve(i: int, function: Callable[..., Result], job: tuple, expected: str = "") -> tuple[int, Result]:
     if expected and expected != _package_digest():
         raise ValueError("A worker has another version of galenb than this process. Give both the same, and restart.")
-    with threadpool_limits(1):  # the cores go to the jobs, and a result does not depend on how many there are
+    # The cores go to the jobs, and so a result does not depend on how many there are.
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return i, function(*job)
+
+
+@cache
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes as long as a small job, so they are looked for again only after an import."""
+    return ThreadpoolController()
 
 
 @cache

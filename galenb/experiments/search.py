@@ -6,10 +6,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.linear_model import RidgeCV
 
 from galenb.experiments import jobs
-from galenb.experiments.regressors import RIDGE_PENALTIES, Rescale
+from galenb.experiments.tuning import ridge_fit
 from galenb.experiments.vectors import Prediction, adjusted, rmse
 from galenb.gale.estimator import GALE
 from galenb.gale.path import path
@@ -54,15 +53,6 @@ def ridge_errors(vectors: np.ndarray, Y: np.ndarray, test: np.ndarray) -> tuple[
 
     Both are means over the scores, as percentages of each score's spread in the training fold.
     """
-    X = Rescale().fit(vectors[~test]).transform(vectors)
-    mean, spread = moments(Y[~test])
-    Y = (Y - mean) / spread
-    inner = np.empty(Y.shape[1])
-    guess = np.empty_like(Y[test])
-    patterns, pattern_of = np.unique(~np.isnan(Y.T) & ~test, axis=0, return_inverse=True)
-    for k, known in enumerate(patterns):  # scores with the same gaps share one decomposition
-        scores = pattern_of == k
-        model = RidgeCV(RIDGE_PENALTIES, alpha_per_target=True).fit(X[known], Y[known][:, scores])
-        inner[scores] = np.sqrt(-model.best_score_)
-        guess[:, scores] = model.predict(X[test]).reshape(test.sum(), -1)
-    return 100 * inner.mean(), 100 * rmse(pd.DataFrame(Y[test]), guess).mean()
+    inner, guess = ridge_fit(vectors[~test], Y[~test], vectors[test])
+    _, spread = moments(Y[~test])
+    return inner, 100 * (rmse(pd.DataFrame(Y[test]), guess) / spread).mean()

@@ -18,10 +18,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
 from galenb.experiments import jobs
-from galenb.experiments.classifiers import LimitExtremes, Strongest, Vote, standardise
+from galenb.experiments.classifiers import LimitExtremes, Strongest, TunedVote, standardise
 from galenb.experiments.folds import picks_columns, require_estimators
 from galenb.experiments.intervals import fold_interval
-from galenb.experiments.staging import Tested, cross_validated
+from galenb.experiments.staging import Tested, cross_validated, stage_folds
 from galenb.metric.diml import DIML
 from galenb.metric.features import covariate_features, staging_features
 from galenb.metric.lmnn import LMNN
@@ -31,6 +31,7 @@ from galenb.trajectory.stager import Stager
 
 HIGHEST = {"balanced accuracy": 1, "AUC": 1, "Brier": 2}  # that each measure can be
 AUC_DIGITS = 4  # a vote's tie-break is no ranking, so it is rounded away
+ROUGH = 1e-4  # a metric's tolerance: a vote cannot tell a closer minimum from this one
 SLACK = 0.25  # years by which a visit may miss the horizon
 
 
@@ -64,6 +65,13 @@ def staging_benchmark(
     >>> table[table.method == "mine"].measure.tolist()
     ['balanced accuracy', 'AUC', 'Brier']
     """
+    return summarised(staging_folds(cohort, seed, methods=methods, cache=cache))
+
+
+def staging_folds(
+    cohort: Cohort, seed: int = 0, *, methods: Mapping[str, Any] | None = None, cache: str = ""
+) -> pd.DataFrame:
+    """What `staging_benchmark` summarises: a row for each "method" and "fold", with a column for each measure."""
     history = cohort.until(cohort.last_where(stage_ranks(require_cohort(cohort)) >= 0))
     ranks = stage_ranks(history)[history.last]
     common = common_stages(ranks)
@@ -111,7 +119,7 @@ def progression_benchmark(
     X = staging_features(baseline)
     X["baseline stage"] = stage_ranks(baseline)
     severity = severity_of(cohort)[cohort.last_where(cohort.time <= horizon + SLACK)]
-    return _benchmark(baseline, X, y, severity, methods or {}, seed, cache)
+    return summarised(_benchmark(baseline, X, y, severity, methods or {}, seed, cache))
 
 
 def progression(cohort: Cohort, horizon: float) -> np.ndarray:
@@ -134,18 +142,18 @@ def progression(cohort: Cohort, horizon: float) -> np.ndarray:
 
 def built_in(covariates: list[str]) -> dict[str, Any]:
     """The benchmark's own methods, for a table of features in which these columns are covariates."""
-    vote = Vote(k=(5, 11, 21))
     lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
     logistic = GridSearchCV(
         LogisticRegression(max_iter=1000), {"C": [0.01, 0.1, 1]}, scoring="neg_log_loss", cv=3, error_score="raise"
     )
     methods = {
         "Stager": Stager(trust="*"),  # it prepares the features itself, and the folds of one table share their units
-        "kNN": _prepared(Strongest(), vote),
-        "RCA": _prepared(Strongest(), RCA(), vote),
-        "LMNN": _prepared(Strongest(), LMNN(), vote),
-        "DIML": _prepared(Strongest(), DIML(), vote),
-        "NCA": _prepared(Strongest(), NeighborhoodComponentsAnalysis(max_iter=30, random_state=0), vote),
+        "kNN": _prepared(Strongest(), TunedVote()),
+        "RCA": _prepared(Strongest(), TunedVote(RCA())),
+        "LMNN": _prepared(Strongest(), TunedVote(LMNN(tol=ROUGH), n_neighbors=(3, 7, 15))),
+        "DIML": _prepared(Strongest(), TunedVote(DIML(tol=ROUGH))),
+        "NCA": _prepared(Strongest(), TunedVote(NeighborhoodComponentsAnalysis(max_iter=30, random_state=0))),
+        "Stager on the strongest": _prepared(Strongest(), Stager(trust="*")),  # the features that the votes get
         "shrinkage LDA": _prepared(lda),
         "logistic regression": _prepared(logistic),
         "forest": _prepared(RandomForestClassifier(100, min_samples_leaf=3, random_state=0)),
@@ -174,15 +182,21 @@ def _benchmark(
     require_estimators(own, taken=methods)
     methods |= {name: _prepared(method) for name, method in own.items()}
 
-    work = [(method, X, y, severity, seed) for method in methods.values()]
+    work = [(method, X, y, severity, stage_folds(y, seed)) for method in methods.values()]
     results = zip(methods, jobs.run(cross_validated, work, "staging", cache), strict=True)
-    by_fold = {name: pd.DataFrame(map(_measures, folds)) for name, folds in results}
+    rows = [{"method": name, "fold": k} | _measures(fold) for name, folds in results for k, fold in enumerate(folds)]
+    return pd.DataFrame(rows).assign(subjects=len(y))
+
+
+def summarised(folds: pd.DataFrame) -> pd.DataFrame:
+    """From `staging_folds`: each method's mean of each measure, and its gap to the Stager's, with their intervals."""
     rows = []
     for measure, highest in HIGHEST.items():
-        for name, figures in by_fold.items():
-            value = np.clip(fold_interval(figures[measure]), 0, highest)
-            gap = fold_interval(figures[measure] - by_fold["Stager"][measure])
-            rows.append((measure, name, *value, *gap, len(y)))
+        figures = folds.pivot(index="fold", columns="method", values=measure)
+        for name in folds.method.unique():
+            value = np.clip(fold_interval(figures[name]), 0, highest)
+            gap = fold_interval(figures[name] - figures["Stager"])
+            rows.append((measure, name, *value, *gap, folds.subjects.iloc[0]))
     columns = ["measure", "method", "value", "low", "high", "gap", "gap_low", "gap_high", "subjects"]
     return pd.DataFrame(rows, columns=columns)
 

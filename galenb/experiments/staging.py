@@ -1,6 +1,6 @@
 """Taking classifiers of stages through folds. A label is a stage's position, from 0 for the healthiest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -23,6 +23,19 @@ def stage_folds(y: np.ndarray, seed: int = 0) -> np.ndarray:
     return held_out(len(y), min(N_FOLDS, np.bincount(y).min()), seed, strata=y)
 
 
+def halves(y: np.ndarray) -> np.ndarray:
+    """(1, n): one split into halves. It suits a simulated cohort of twice the size, in place of ten folds."""
+    return held_out(len(y), 2, strata=y)[:1]
+
+
+class Trial(NamedTuple):
+    """One classifier on one task."""
+
+    task: Selection
+    method: Any
+    tests: np.ndarray  # (folds, n): who is held out
+
+
 class Tested(NamedTuple):
     """What a method said of one fold's held-out subjects. Each array is (subjects, stages)."""
 
@@ -32,14 +45,17 @@ class Tested(NamedTuple):
     corrected: np.ndarray  # the same after the correction for the stages' sizes
 
 
-def cross_validated(method: Any, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, seed: int = 0) -> list[Tested]:
+def cross_validated(
+    method: Any, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, tests: np.ndarray
+) -> list[Tested]:
     """Fit a classifier on each training fold, and test it on the rest.
 
-    Every step whose `fit` takes a `severity` gets it, if each training fold has a known one in every stage.
+    Every step whose `fit` takes a `severity` gets it, if each training fold has two known ones in every stage, and
+    they vary.
     """
-    splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in stage_folds(y, seed)]
-    values_by_stage = [pd.Series(severity[train]).groupby(y[train]).nunique() for train, _ in splits]
-    informative = all(counts.min() > 0 and counts.max() > 1 for counts in values_by_stage)
+    splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
+    by_stage = [pd.Series(severity[train]).groupby(y[train]) for train, _ in splits]
+    informative = all(values.count().min() > 1 and values.nunique().max() > 1 for values in by_stage)
     params = dict.fromkeys(_severity_parameters(method), severity) if informative else {}
     fits = cross_validate(
         method, X, y, cv=splits, params=params, scoring=lambda *_: 0, return_estimator=True, error_score="raise"
@@ -66,22 +82,22 @@ def _severity_parameters(method: Any) -> list[str]:
     return ["severity"] if has_fit_parameter(method, "severity") else []
 
 
-def confusions(task: Selection, methods: Mapping[str, Any], seed: int = 0, cache: str = "") -> pd.DataFrame:
-    """For each method and fold, how many subjects of each "true" stage were "called" each stage.
+def confusions(
+    trials: Mapping[tuple, Trial], names: Sequence[str], plain: bool = False, cache: str = ""
+) -> pd.DataFrame:
+    """For each trial and "fold": the "count" of subjects in each "true" stage who were "called" each stage.
 
-    "count" is by the method's own rule, and "share" is that in percent of the true stage. "corrected" is the share
-    after the correction for the stages' sizes. The mean of the shares that are right is the balanced accuracy.
+    A trial's key goes into the columns `names`. "share" is the count in percent of the true stage, so the mean of the
+    shares that are right is the balanced accuracy. Every method's calls are corrected for the stages' sizes, unless
+    `plain` asks for its own rule.
     """
-    require_estimators(methods)
-    work = [(method, task.X, task.y, task.severity, seed) for method in methods.values()]
+    require_estimators({" ".join(map(str, key)): trial.method for key, trial in trials.items()})
+    work = [(method, task.X, task.y, task.severity, tests) for task, method, tests in trials.values()]
     rows = []
-    for name, folds in zip(methods, jobs.run(cross_validated, work, "staging", cache), strict=True):
+    for key, folds in zip(trials, jobs.run(cross_validated, work, "staging", cache), strict=True):
         for fold, tested in enumerate(folds):
-            counts = tested.truth.T @ tested.called
-            fair_counts = tested.truth.T @ tested.corrected
-            each = 100 / tested.truth.sum(axis=0)  # one subject, in percent of their stage
-            for (i, true), (j, called) in product(enumerate(task.stages), repeat=2):
-                rows.append(
-                    (name, fold, true, called, counts[i, j], each[i] * counts[i, j], each[i] * fair_counts[i, j])
-                )
-    return pd.DataFrame(rows, columns=["method", "fold", "true", "called", "count", "share", "corrected"])
+            counts = tested.truth.T @ (tested.called if plain else tested.corrected)
+            shares = 100 * counts / counts.sum(axis=1, keepdims=True)
+            for (i, true), (j, called) in product(enumerate(trials[key].task.stages), repeat=2):
+                rows.append((*key, fold, true, called, counts[i, j], shares[i, j]))
+    return pd.DataFrame(rows, columns=[*names, "fold", "true", "called", "count", "share"])

@@ -1,17 +1,19 @@
 """How well each way of turning a subject into a vector lets each regressor predict their scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import clone
 
+from galenb.baseline import Baseline
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.estimators import require_choice
+from galenb.estimators import in_subject_order, require_choice
 from galenb.experiments import jobs
 from galenb.experiments.folds import LEAK_FREE, PAPER, PROTOCOLS, held_out, last_step, require_estimators
 from galenb.prepare import ICVAdjuster
@@ -37,7 +39,8 @@ def compare_vectors(
     cohort : Cohort
         Its declared volumes are adjusted for head size first, by the same subjects that a representation learns from.
     representations : dict of name to transformer
-        Each turns a Cohort into (n_subjects, n_columns). It is fitted without `y`, and never sees a target.
+        Each turns a Cohort into (n_subjects, n_columns). Its `y` holds the scores of the subjects that it
+        learns from: a column for each score, or a vector if there is one. The Cohort itself holds no target.
     regressors : dict of name to regressor
         Each gets the vectors as they are, and is fitted on the training fold, for one score at a time.
     visit : {"last", "baseline"}, default="last"
@@ -55,6 +58,8 @@ def compare_vectors(
     DataFrame
         A row for each `representation`, `regressor`, `score` and `fold`. `rmse` is in the score's units. `relative`
         is that as a percentage of the error from predicting the training mean, so that scores can be pooled.
+        `from_pca` is how far vectors that are shorter than the baseline lie from PCA's, in percent of their size.
+        `setting` is what a representation chose for itself, if it says so in `chosen_`.
 
     Examples
     --------
@@ -62,7 +67,7 @@ def compare_vectors(
     >>> from sklearn.linear_model import RidgeCV
     >>> representations = {"original": galenb.Baseline(), "Trajectory": galenb.Trajectory()}
     >>> errors = galenb.compare_vectors(galenb.load("oasis2"), representations, {"ridge": RidgeCV()})
-    >>> errors.columns.tolist(), len(errors)
+    >>> errors.columns[:6].tolist(), len(errors)
     (['representation', 'regressor', 'score', 'fold', 'rmse', 'relative'], 10)
     """
     require_estimators(representations)
@@ -70,22 +75,8 @@ def compare_vectors(
     if not (representations and regressors):
         raise ValueError("Give at least one representation and one regressor.")
     task = prediction(cohort, visit, protocol, seed)
-
-    fits = list(product(representations, task.training_sets()))
-    work = [(representations[name], task.cohort, learners) for name, (learners, _) in fits]
-    vectors: dict[tuple[str, int], np.ndarray] = {}
-    for (name, (_, folds)), found in zip(fits, jobs.run(represent, work, "representations", cache), strict=True):
-        vectors |= {(name, fold): found for fold in folds}
-
-    cells = list(product(representations, regressors, range(N_FOLDS)))
-    regressions = [(regressors[model], vectors[name, fold], task.Y, task.tests[fold]) for name, model, fold in cells]
-    index = pd.MultiIndex.from_tuples(cells, names=["representation", "regressor", "fold"])
-    errors = pd.DataFrame(jobs.run(regress, regressions, "regressors", cache), index)
-    errors = errors.melt(var_name="score", value_name="rmse", ignore_index=False).reset_index()
-
-    by_chance = pd.DataFrame([rmse(task.Y[test], task.Y[~test].mean()) for test in task.tests]).mean()
-    errors["relative"] = 100 * errors.rmse / errors.score.map(by_chance)
-    return errors[["representation", "regressor", "score", "fold", "rmse", "relative"]]
+    trials = {(name,): Trial(task, representation, regressors) for name, representation in representations.items()}
+    return run_trials(trials, ["representation"], cache)
 
 
 @dataclass(frozen=True)
@@ -100,8 +91,12 @@ class Prediction:
     def training_sets(self) -> list[tuple[np.ndarray, list[int]]]:
         """Each group of subjects that a representation learns from, with the folds that it serves."""
         if self.protocol == PAPER:
-            return [(np.ones(len(self.Y), bool), list(range(N_FOLDS)))]
+            return [(np.ones(len(self.Y), bool), list(range(len(self.tests))))]
         return [(~test, [fold]) for fold, test in enumerate(self.tests)]
+
+    def error_of_the_mean(self) -> pd.Series:
+        """Each score's RMSE from predicting the training mean, averaged over the folds."""
+        return pd.DataFrame([rmse(self.Y[test], self.Y[~test].mean()) for test in self.tests]).mean()
 
     def rank(self, r: int) -> int:
         """r, lowered where needed to stay below both the number of features and that of training subjects."""
@@ -129,27 +124,84 @@ def prediction(cohort: Cohort, visit: str, protocol: str = LEAK_FREE, seed: int 
     return Prediction(seen, Y, held_out(len(Y), N_FOLDS, seed), protocol)
 
 
+class Trial(NamedTuple):
+    """One representation, and the regressors that it is given to, on one task."""
+
+    task: Prediction
+    representation: Any
+    regressors: Mapping[str, Any]
+
+
+class Represented(NamedTuple):
+    vectors: np.ndarray  # everyone's
+    from_pca: float
+    setting: str
+
+
+def run_trials(trials: Mapping[tuple, Trial], names: Sequence[str], cache: str = "") -> pd.DataFrame:
+    """The rows of `compare_vectors`, for trials on any number of cohorts. Their keys fill the columns `names`."""
+    fits = [(key, learners, folds) for key, trial in trials.items() for learners, folds in trial.task.training_sets()]
+    work = [(trials[key].representation, trials[key].task, learners) for key, learners, _ in fits]
+    cells, regressions = [], []
+    for (key, _, folds), found in zip(fits, jobs.run(represent, work, "representations", cache), strict=True):
+        task, _, regressors = trials[key]
+        for (name, regressor), fold in product(regressors.items(), folds):
+            cells.append((key, name, fold, found))
+            regressions.append((regressor, found.vectors, task.Y, task.tests[fold]))
+
+    by_chance = {key: trial.task.error_of_the_mean() for key, trial in trials.items()}
+    rows = []
+    for (key, name, fold, found), errors in zip(
+        cells, jobs.run(regress, regressions, "regressors", cache), strict=True
+    ):
+        for score, error in errors.items():
+            rows.append((*key, name, score, fold, error, 100 * error / by_chance[key][score], *found[1:]))
+    return pd.DataFrame(rows, columns=[*names, "regressor", "score", "fold", "rmse", "relative", "from_pca", "setting"])
+
+
 def adjusted(cohort: Cohort, learners: np.ndarray) -> Cohort:
     """Everyone's volumes, adjusted for head size as the `learners` teach it."""
     return ICVAdjuster().fit(cohort[learners]).transform(cohort)
 
 
-def represent(representation: Any, cohort: Cohort, learners: np.ndarray) -> np.ndarray:
+def represent(representation: Any, task: Prediction, learners: np.ndarray) -> Represented:
     """Everyone's vector, with all that is learned taken from `learners`."""
-    cohort = adjusted(cohort, learners)
+    cohort = adjusted(task.cohort, learners)
+    train, others = cohort[learners], cohort[~learners]
+    y = task.Y[learners].squeeze(axis=1).to_numpy()
     model = clone(representation, safe=False)
-    if hasattr(model, "fit_transform"):
-        learned = np.asarray(model.fit_transform(cohort[learners]))
-    else:
-        learned = np.asarray(model.fit(cohort[learners]).transform(cohort[learners]))
-    if learned.ndim != 2 or len(learned) != learners.sum():
-        raise ValueError(f"{type(model).__name__} must give a row for each subject, not the shape {learned.shape}.")
+    rows = model.fit_transform(train, y) if hasattr(model, "fit_transform") else model.fit(train, y).transform(train)
+    learned = _as_matrix(rows, train)
 
     vectors = np.empty((len(cohort), learned.shape[1]))
     vectors[learners] = learned
-    if not learners.all():
-        vectors[~learners] = model.transform(cohort[~learners])
-    return vectors
+    if len(others):
+        vectors[~learners] = _as_matrix(model.transform(others), others)
+    return Represented(vectors, distance_from_pca(learned, train), getattr(model, "chosen_", ""))
+
+
+def _as_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
+    matrix = rows.toarray() if issparse(rows) else np.asarray(in_subject_order(rows, cohort), float)
+    if matrix.ndim != 2 or len(matrix) != len(cohort):
+        raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
+    return matrix
+
+
+def distance_from_pca(vectors: np.ndarray, cohort: Cohort) -> float:
+    """How far vectors lie from as many principal components of the baselines, in percent of their size.
+
+    They are first turned to fit those best, since a rotation changes nothing for ridge regression. If this is near 0,
+    a comparison with PCA cannot come out either way. It is NaN for vectors that are no shorter than the baseline.
+    """
+    centred = vectors - vectors.mean(axis=0)
+    size = np.sum(centred**2)
+    if vectors.shape[1] >= cohort.features.shape[1] or not size > 0:
+        return np.nan
+    U, lengths, _ = np.linalg.svd(Baseline().fit_transform(cohort), full_matrices=False)
+    components = (U * lengths)[:, : vectors.shape[1]]
+    agreement = np.linalg.norm(components.T @ centred, "nuc")  # the most that any rotation can give
+    misfit = size + np.sum(components**2) - 2 * agreement
+    return float(100 * np.sqrt(max(misfit, 0) / size))
 
 
 def regress(regressor: Any, X: np.ndarray, Y: pd.DataFrame, test: np.ndarray) -> pd.Series:

@@ -1,6 +1,5 @@
 """Figures for GALE's experiments."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,22 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from galenb.plots import ORANGE, canvas, colour, plain
+from galenb.plots import ORANGE, canvas, colour, colours, plain
 
 
 def gaps(table: pd.DataFrame, reference: str) -> Figure:
     """Each representation's gap to the reference, with its interval, by protocol and regressor."""
-    table = table[~table.representation.isin([reference, "mean"])]
-    figure, axes = canvas(1, table.protocol.nunique(), sharex=True, sharey=True)
+    table = table[table.representation != reference]
+    inks = colours([reference, *table.representation])
+    figure, axes = canvas(1, table.protocol.nunique(), sharex=True, sharey=True, squeeze=False)
+    axes = axes[0]
     for ax, (protocol, own) in zip(axes, table.groupby("protocol", sort=False), strict=True):
         groups = own.groupby("representation", sort=False)
         for k, (name, row) in enumerate(groups):
             offset = 0.6 * (k + 0.5) / groups.ngroups - 0.3
             at, spread = np.arange(len(row)) + offset, row.high - row.difference
-            ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=colour(name), label=plain(name))
-        ax.axvline(0, color=colour(reference), lw=1)
+            ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=inks[name], label=plain(name))
+        ax.axvline(0, color=inks[reference], lw=1)
         ax.set_yticks(range(len(row)), row.regressor.map(plain))
         ax.set(
             title=f"{protocol} protocol",
@@ -34,8 +35,8 @@ def gaps(table: pd.DataFrame, reference: str) -> Figure:
 
 
 def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
-    """Test error over (γ1, γ2), averaged over folds and r, with a panel for each of a few γ3."""
-    means = found.pivot_table("test", ["γ3", "γ1"], "γ2")
+    """Test error over (γ1, γ2), averaged over folds and at its best r, with a panel for each of a few γ3."""
+    means = found.groupby(["γ3", "γ1", "γ2", "r"]).test.mean().groupby(["γ3", "γ1", "γ2"]).min().unstack()
     levels = means.index.unique("γ3")
     levels = levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(int))]
     figure, axes = canvas(1, len(levels), width=2.7, squeeze=False)
@@ -49,17 +50,17 @@ def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
 
 
 def modalities(errors: pd.DataFrame) -> Figure:
-    """Relative error for each score and combination of modalities, by regressor and protocol."""
+    """Relative error for each score and combination of modalities, with a panel for each regressor."""
     errors = errors.assign(score=errors.score.map(plain), modalities=errors.modalities.map(plain))
-    means = errors.pivot_table("relative", ["regressor", "protocol", "modalities"], "score", sort=False)
+    means = errors.pivot_table("relative", ["regressor", "modalities"], "score", sort=False)
+    regressors = errors.regressor.unique()
     style = {"cmap": "cividis", "vmin": means.min(axis=None), "vmax": means.max(axis=None), "cbar": False}
     style |= {"annot": True, "fmt": ".0f", "annot_kws": {"size": 7}, "xticklabels": True, "yticklabels": True}
-    figure, axes = canvas(errors.regressor.nunique(), 2, 4.8, 1.7, sharex=True, sharey=True, squeeze=False)
-    panels = product(errors.regressor.unique(), errors.protocol.unique())
-    for ax, (regressor, protocol) in zip(axes.flat, panels, strict=True):
-        sns.heatmap(means.xs(regressor).xs(protocol), ax=ax, **style)
-        ax.set(title=f"{regressor}, {protocol} protocol", xlabel="", ylabel="")
-    figure.colorbar(axes[0, 0].collections[0], ax=axes, label="RMSE, % of that from predicting the mean", shrink=0.5)
+    figure, axes = canvas(-(-len(regressors) // 2), 2, 4.8, 2.3, sharex=True, sharey=True, squeeze=False)
+    for ax, regressor in zip(axes.flat, regressors, strict=False):
+        sns.heatmap(means.xs(regressor), ax=ax, **style)
+        ax.set(title=plain(regressor), xlabel="", ylabel="")
+    figure.colorbar(axes[0, 0].collections[0], ax=axes, label="RMSE, % of that from predicting the mean", shrink=0.7)
     return figure
 
 

@@ -8,10 +8,26 @@ from matplotlib.figure import Figure
 from galenb.plots import GREY, canvas, colour, plain
 
 
+def contests(table: pd.DataFrame) -> Figure:
+    """A panel for each "contest": the "gain" and its interval in each "cohort", and in "all" of them pooled."""
+    panels = table.groupby("contest", sort=False)
+    figure, axes = canvas(panels.ngroups, 1, 7.0, 1.9, squeeze=False, height_ratios=panels.size() + 1)
+    for ax, (contest, part) in zip(axes[:, 0], panels, strict=True):
+        for height, row in enumerate(part.itertuples()):
+            ink, width = (colour(row.method), 2.5) if row.cohort == "all" else (GREY, 1.2)
+            ax.plot([row.low, row.high], [height, height], color=ink, linewidth=width)
+            ax.plot(row.gain, height, "o", color=ink, ms=2 + 2 * width)
+        ax.axvline(0, color="k", linewidth=0.8)
+        names = [plain(name) for name in part.cohort.replace("all", "pooled")]
+        ax.set(yticks=range(len(part)), yticklabels=names, ylim=(len(part) - 0.4, -0.6))
+        ax.set(title=contest, xlabel=f"{part.method.iloc[0]}'s gain ({part.unit.iloc[0]})")
+    return figure
+
+
 def gains(table: pd.DataFrame) -> Figure:
     """Our methods' gains: a panel for each task, and a line for each rival."""
     panels = table.groupby("inputs", sort=False)
-    marks = dict(zip(table.cohort[table.cohort != "all"].unique(), cycle("^vsDPX")))
+    marks = dict(zip(table.cohort[table.cohort != "all"].unique(), cycle("^vsDPX<>*")))
     figure, axes = canvas(1, panels.ngroups, 3.9, 3.9, squeeze=False)
     legend = {}
     for ax, (given, part) in zip(axes[0], panels, strict=True):
@@ -31,7 +47,7 @@ def gains(table: pd.DataFrame) -> Figure:
             ax.set(title="Staging from markers", xlabel="Stager's gain in balanced accuracy (points)")
         else:
             ax.set(title=f"Forecast from {given}", xlabel="Forecaster's cut in RMSE (%)")
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=5)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=4)
     return figure
 
 

@@ -1,11 +1,13 @@
 """The figures of the DIML experiments."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from galenb.plots import BLUE, GREY, canvas, colour, plain
+from galenb.plots import BLUE, GREY, canvas, colour, colours, plain
 
 
 def strengths(samples: dict[str, pd.DataFrame], most: int = 16) -> Figure:
@@ -23,16 +25,19 @@ def differences(gaps: pd.DataFrame, reference: str) -> Figure:
     """Paired differences in balanced accuracy, from `paired`: a row of panels for each task, a column for each set."""
     gaps = gaps[gaps["method"] != reference]
     tasks, sets, methods = (list(gaps[column].unique()) for column in ("task", "features", "method"))
+    inks = colours([reference, *methods])
     figure, axes = canvas(len(tasks), len(sets), 2.7, 2.0, sharex=True, sharey=True, squeeze=False)
     for row in gaps.itertuples():
         ax, leaky = axes[tasks.index(row.task), sets.index(row.features)], row.protocol == "paper"
-        height, ink = methods.index(row.method) + (-0.17 if leaky else 0.17), colour(row.method)
+        height, ink = methods.index(row.method) + (-0.17 if leaky else 0.17), inks[row.method]
         ax.plot([row.low, row.high], [height, height], color=ink)
         ax.plot(row.difference, height, "o", color=ink, markerfacecolor="white" if leaky else ink)
         ax.set_title(plain(f"{row.task}, {row.features}"))
     for ax in axes.flat:
         ax.axvline(0, color=colour(reference), linewidth=0.8)
-        ax.set(yticks=range(len(methods)), yticklabels=methods, ylim=(len(methods) - 0.5, -0.5))
+        ax.set(
+            yticks=range(len(methods)), yticklabels=[plain(name) for name in methods], ylim=(len(methods) - 0.5, -0.5)
+        )
     figure.supxlabel(
         f"balanced accuracy minus {reference}'s (points); hollow: paper protocol, filled: leak-free", size=9
     )
@@ -50,7 +55,7 @@ def confusion_matrices(shares: pd.DataFrame, methods: list[str]) -> Figure:
         sns.heatmap(matrix, vmin=0, vmax=100, cmap=sns.light_palette(BLUE, as_cmap=True), cbar=False, ax=ax)
         for (row, column), share in np.ndenumerate(matrix):
             ax.text(column + 0.5, row + 0.5, f"{share:.0f}", ha="center", va="center", color="w" if share > 60 else "k")
-        ax.set(title=f"{methods[j]}, {protocols[i]}", xlabel="called", ylabel="true stage")
+        ax.set(title=plain(fill(f"{methods[j]}, {protocols[i]}", 22)), xlabel="called", ylabel="true stage")
         ax.label_outer()
     return figure
 
@@ -61,11 +66,12 @@ def cobweb(shares: pd.DataFrame, methods: list[str]) -> Figure:
     mean = errors.pivot_table("share", ["protocol", "method"], ["true", "called"], sort=False)
     protocols, angles = errors["protocol"].unique(), np.linspace(0, 2 * np.pi, mean.shape[1] + 1)
     figure, axes = canvas(1, len(protocols), 4.6, 4.0, subplot_kw={"polar": True}, squeeze=False)
+    inks = colours(methods) | {"chance": GREY}
     top = 20 * np.ceil(mean.loc[:, [*methods, "chance"], :].to_numpy().max() / 20 + 1e-9)
     for ax, protocol in zip(axes[0], protocols, strict=True):
         for method in [*methods, "chance"]:
             radii = np.resize(mean.loc[protocol, method], len(angles))
-            ax.plot(angles, radii, "--" if method == "chance" else "o-", ms=3, color=colour(method), label=method)
+            ax.plot(angles, radii, "--" if method == "chance" else "o-", ms=3, color=inks[method], label=plain(method))
         ax.set_xticks(angles[:-1], [plain(f"{true}\n→ {called}") for true, called in mean.columns])
         ax.set(title=f"{protocol} protocol", ylim=(0, top), yticks=np.arange(20, top + 1, 20), rlabel_position=30)
         ax.yaxis.set_major_formatter("{x:.0f}%")

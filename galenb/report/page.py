@@ -75,11 +75,13 @@ class Page:
         display({"image/png": on_screen}, metadata=metadata, raw=True)
         self.say(caption)
 
-    def verdicts(self, claims: Iterable[tuple[str, str, str]]) -> None:
-        """Show each claim, its verdict and its evidence. The report opens with them."""
-        self.table(
-            pd.DataFrame(claims, columns=["claim", "verdict", "evidence"]), "verdicts", "What held on this data."
-        )
+    def verdicts(self, claims: Iterable[tuple[str, str, str]], name: str = "verdicts") -> None:
+        """Show each claim, its verdict and its evidence. The report opens with every table whose name starts so."""
+        table = pd.DataFrame(claims, columns=["claim", "verdict", "evidence"])
+        if table.empty:
+            self.say("None of the claims can be tested on this cohort.")
+        else:
+            self.table(table, name, "What held on this data.")
 
     def _item(self, kind: str, name: str, caption: str) -> dict[str, Any]:
         return {"kind": kind, "name": name, "caption": caption, "label": self.label, "cohort": self.cohort_name}

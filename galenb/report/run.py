@@ -1,4 +1,4 @@
-"""Running the notebooks in order. A run is repeated only if something that made it has changed.
+"""Running the notebooks. A run is repeated only if something that made it has changed.
 
 Each executed notebook is kept in the private folder, with a record of what made it. The report is built from those
 alone, so nothing that is done by hand, to a notebook or to the report's files, can spoil it.
@@ -11,7 +11,9 @@ import time
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import joblib
@@ -30,9 +32,19 @@ from galenb.report.folders import Folders, slug
 from galenb.report.page import open_cohort
 from galenb.study.models import model_file
 
-# By default these notebooks run a second time, on the real cohort that suits them best.
-# The parameter `also` names other cohorts for that. OASIS-2 has one modality, so notebook 06 has none by default.
-FURTHER_RUNS = dict.fromkeys(["01", "04", "05", "07", "08", "09", "10"], "oasis2") | {"06": ""}
+# By default these notebooks run a second time, on the real cohort that suits them best: the first here that can be had.
+# The parameter `also` names other cohorts for that.
+FURTHER_RUNS = {
+    "01": ["oasis2"],
+    "04": [],
+    "05": ["dti", "oasis2"],
+    "06": [],
+    "07": ["oasis1"],
+    "08": ["oasis1", "oasis2"],
+    "09": ["oasis1", "oasis2"],
+    "10": ["oasis1", "oasis2"],
+}
+COHORT_PARAMETERS = ("also", "others")  # that list further cohorts, with commas between
 
 
 @dataclass(frozen=True)
@@ -58,8 +70,9 @@ class Sources:
     def record(self, run: Run) -> dict[str, Any]:
         """What makes this run, with a "key" that changes when any of it does."""
         settings = _defaults(run.path) | run.parameters
+        listed = [name for parameter in COHORT_PARAMETERS for name in _names(settings.get(parameter, ""))]
         data: dict[str, str] = {}
-        for source in [settings.get("cohort", ""), *_names(settings.get("also", ""))]:
+        for source in [settings.get("cohort", ""), *listed]:
             data |= self.fingerprint(source) if source else {}
         models = [model_file(settings["models"])] if settings.get("models") else []
         cells = [(cell.source, cell.metadata.get("tags")) for cell in nbformat.read(run.path, 4).cells]
@@ -85,8 +98,8 @@ class Sources:
 
 def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = False) -> Path:
     """Run the notebooks with these parameters, as typed, and return the report's first page."""
-    runs = plan(given, only)
     sources = Sources(versions.package_files() + sorted(file for file in DATA.rglob("*.*") if file.suffix != ".pyc"))
+    runs = plan(given, only, sources)
     for run in runs:
         sources.record(run)  # a bad study stops here, before any fit
     folders = Folders.of(given.get("cohort", ""))
@@ -95,10 +108,26 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
             draft.unlink()
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
 
+    failed = Event()
+
+    def attempt(run: Run) -> None:
+        if failed.is_set():
+            return
+        try:
+            print(f"[{runs.index(run) + 1}/{len(runs)}] {run.name} ...", flush=True)
+            print(f"{run.name}: {_bring_up_to_date(run, sources, folders, refresh)}", flush=True)
+        except BaseException:
+            failed.set()
+            raise
+
+    # A notebook leaves cores idle while it starts, draws or fits one model, so two run at a time. But a study may need
+    # all the memory, and whoever sets the number of workers means it. The last notebook writes private files, and runs
+    # alone so that they are known to be its own.
+    alone = is_study(given.get("cohort", "")) or {"GALENB_JOBS", "GALENB_SCHEDULER"} & os.environ.keys()
     try:
-        for count, run in enumerate(runs, 1):
-            print(f"[{count}/{len(runs)}] {run.name} ...", end=" ", flush=True)
-            print(_bring_up_to_date(run, sources, folders, refresh))
+        with ThreadPool(1 if alone else 2) as pool:
+            pool.map(attempt, runs[:-1], chunksize=1)
+        attempt(runs[-1])
     except ValueError:
         _build_report(sources, folders)  # with what has finished, and the earlier pages of the rest
         raise
@@ -108,7 +137,7 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
     return _build_report(sources, folders)
 
 
-def plan(given: dict[str, str], only: Sequence[str]) -> list[Run]:
+def plan(given: dict[str, str], only: Sequence[str], sources: Sources) -> list[Run]:
     """The runs that these arguments ask for. A parameter that none of them has is an error."""
     paths = {path.name[:2]: path for path in sorted(NOTEBOOKS.glob("[0-9]*.ipynb"))}
     for number in only:
@@ -122,16 +151,20 @@ def plan(given: dict[str, str], only: Sequence[str]) -> list[Run]:
         which = f"None of the chosen notebooks ({' '.join(only)})" if only else "No notebook"
         raise ValueError(f"{which} has a parameter {name!r}.{nearest(name, known)}")
     if is_study(given.get("cohort", "")):
-        given = {"also": ""} | given | {"cohort": str(locate(given["cohort"]))}
+        given = dict.fromkeys(COHORT_PARAMETERS, "") | given | {"cohort": str(locate(given["cohort"]))}
 
     runs = []
     for path, defaults in declared.items():
         parameters = _typed(given, defaults)
         runs.append(Run(path.stem, path, parameters))
-        if path.name[:2] in FURTHER_RUNS:
-            usual = "" if "cohort" in given else FURTHER_RUNS[path.name[:2]]
-            for other in _names(given.get("also", usual)):
-                runs.append(Run(f"{path.stem}.{slug(Path(other).stem)}", path, parameters | {"cohort": other}))
+        further = []
+        if path.name[:2] in FURTHER_RUNS and "also" in given:
+            further = _names(given["also"])
+        elif "cohort" not in given:
+            further = [name for name in FURTHER_RUNS.get(path.name[:2], []) if sources.fingerprint(name)][:1]
+        for other in further:
+            alone = {"cohort": other} | ({"others": ""} if "others" in defaults else {})
+            runs.append(Run(f"{path.stem}.{slug(Path(other).stem)}", path, parameters | alone))
     return runs
 
 

@@ -22,9 +22,9 @@ TEMPLATES = Path(__file__).with_name("templates")
 MATHJAX = "mathjax/static/mathjax/es5/tex-svg-full.js"
 CITED = ("Python", "galenb", "numpy", "scipy", "pandas", "scikit-learn", "numba", "jax")
 KEY_FIGURES = {
-    "11_gains": "Our methods against the papers' and the plain controls. Right of zero, ours lead.",
-    "05_gaps-last": "GALE's Table 1 for the last score. Left of zero beats the original features.",
-    "10_cobweb": "DIML's cobweb: the rate of each kind of staging error. A smaller polygon is better.",
+    "11_papers": "The papers' methods against their plain rivals, on real cohorts. Right of zero, the paper's leads.",
+    "05_map_": "When GALE wins, in simulated worlds. Above zero beats the original features.",
+    "09_map_": "When DIML wins, in simulated worlds. Above zero beats plain nearest neighbours.",
 }
 
 
@@ -53,7 +53,7 @@ class Entry:
 
     @property
     def claims(self) -> list[dict[str, str]]:
-        tables = [item for item in self.files("table").values() if item["name"] == "verdicts"]
+        tables = [item for item in self.files("table").values() if item["name"].startswith("verdicts")]
         return [row | {"cohort": item["label"]} for item in tables for row in outputs.unpack(item).to_dict("records")]
 
 

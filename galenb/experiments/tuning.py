@@ -1,0 +1,85 @@
+"""Choosing among representations inside the training fold, by the leave-one-out error of ridge regression."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+
+from galenb.baseline import Baseline
+from galenb.cohort import Cohort
+from galenb.estimators import CohortTransformer
+from galenb.experiments.regressors import RIDGE_PENALTIES, Rescale
+from galenb.gale.estimator import GALE
+from galenb.history import moments
+
+# What GALE does depends on how its γ's compare with each other, so there is one (γ1, γ2, γ3) for each behaviour.
+GAMMAS = (
+    (0.001, 1.0, 0.001),  # every W_i stays at W0, which is near PCA's
+    (0.001, 1.0, 0.1),  # the same, with each column of W0 sent into one modality
+    (1.0, 100.0, 0.001),  # every W_i stays at W0, which itself turns away from the subjects' changes
+    (0.1, 0.1, 0.1),  # all three terms pull alike
+    (0.01, 0.01, 0.001),  # the default: each W_i turns a little away from its subject's changes
+    (1.0, 0.01, 0.001),  # each W_i turns wholly away from them
+)
+ROUGH: dict[str, Any] = {"tol": 1e-3, "max_iter": 3000}  # a closer minimum would hardly move a regression
+DIGITS = 6  # errors that agree this far are tied, and the earlier candidate stands
+
+
+class BestOf(CohortTransformer):
+    """Of several transformers of Cohorts, by name, the one whose vectors predict the training scores best.
+
+    `chosen_` is its name, and `errors_` has every candidate's `ridge_fit` error.
+    """
+
+    def __init__(self, candidates: Mapping[str, Any]) -> None:
+        self.candidates = candidates
+
+    def fit(self, cohort: Cohort, y: np.ndarray) -> "BestOf":
+        self.fit_transform(cohort, y)
+        return self
+
+    def fit_transform(self, cohort: Cohort, y: np.ndarray) -> np.ndarray:
+        Y = np.reshape(y, (len(cohort), -1))
+        models = {name: clone(candidate) for name, candidate in self.candidates.items()}
+        vectors = {name: np.asarray(model.fit_transform(cohort, y)) for name, model in models.items()}
+        self.errors_ = {name: ridge_fit(X, Y, X[:1])[0] for name, X in vectors.items()}
+        self.chosen_ = min(models, key=lambda name: round(self.errors_[name], DIGITS))
+        self.model_ = models[self.chosen_]
+        return vectors[self.chosen_]
+
+    def transform(self, cohort: Cohort) -> np.ndarray:
+        return self.model_.transform(cohort)
+
+
+def gale_grid(ranks: Sequence[int], gammas: Sequence[Sequence[float]] = GAMMAS) -> dict[str, GALE]:
+    """Candidates for `BestOf`: GALE at each length and each setting of the γ's."""
+    return {f"r = {r}, γ = ({a:g}, {b:g}, {c:g})": GALE(r, a, b, c, **ROUGH) for r, (a, b, c) in product(ranks, gammas)}
+
+
+def pca_grid(ranks: Sequence[int]) -> dict[str, Any]:
+    """Candidates for `BestOf`: PCA of the baselines at each length."""
+    return {f"r = {r}": make_pipeline(Baseline(), PCA(r, svd_solver="full")) for r in ranks}
+
+
+def ridge_fit(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> tuple[float, np.ndarray]:
+    """A tuned ridge regression's leave-one-out error on (X, Y), and how it predicts the scores of the rows `new`.
+
+    The error is the mean over scores of the RMSE, as a percentage of the score's spread. Y may have gaps.
+    """
+    rescale = Rescale().fit(X)
+    X, new = rescale.transform(X), rescale.transform(new)
+    errors = np.empty(Y.shape[1])
+    guess = np.empty((len(new), Y.shape[1]))
+    patterns, pattern_of = np.unique(~np.isnan(Y.T), axis=0, return_inverse=True)
+    for k, known in enumerate(patterns):  # scores with the same gaps share one decomposition
+        scores = pattern_of == k
+        model = RidgeCV(RIDGE_PENALTIES, alpha_per_target=True).fit(X[known], Y[known][:, scores])
+        errors[scores] = np.sqrt(-model.best_score_)
+        guess[:, scores] = model.predict(new).reshape(len(new), -1)
+    _, spread = moments(Y)
+    return float(100 * np.mean(errors / spread)), guess

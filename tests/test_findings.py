@@ -1,0 +1,135 @@
+"""Each finding that is stated in words agrees with the table behind it, as the notebooks store it."""
+
+import runpy
+
+import nbformat
+import pandas as pd
+import pytest
+
+from galenb.home import HOME, NOTEBOOKS
+
+results = runpy.run_path(str(HOME / "docs" / "results.py"))
+stored = results["stored"]
+README = " ".join((HOME / "README.md").read_text("utf-8").split())
+
+
+def prose(number):
+    cells = nbformat.read(next(NOTEBOOKS.glob(f"{number}_*")), 4).cells
+    return " ".join(cell.source for cell in cells if cell.cell_type == "markdown")
+
+
+def verdicts(number, words):
+    table = pd.concat([table for name, table in stored(number).items() if name.startswith("verdicts")])
+    return table[table.claim.str.contains(words, regex=False)]
+
+
+def test_the_results_page_and_the_picture_are_the_notebooks():
+    assert results["PAGE"].read_text("utf-8") == results["page"](), "Run python docs/results.py"
+    assert results["PICTURE"].read_bytes() == results["picture"](), "Run python docs/results.py"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "number", "claim", "allowed"),
+    [
+        ("it beats both PCA and the original features", "05", "is nuisance, GALE beats the original", {"held"}),
+        ("even when most visits are missed", "05", "60% of visits are missed", {"held"}),
+        (
+            "gains nothing over PCA that we can see where the change is decline",
+            "05",
+            "is decline",
+            {"unclear", "did not hold"},
+        ),
+        ("or noise with no direction", "05", "noise with no direction", {"unclear", "did not hold"}),
+        ("does not beat the original features under every regressor", "05", "every regressor", {"did not hold"}),
+        ("untuned GALE beats them, and so does PCA", "05", "penalty of 1", {"held"}),
+        ("it beats tuned PCA", "05", "tuned PCA (baseline score, paper", {"held"}),
+        ("It also beats them, and RCA", "10", "DIML beats RCA", {"held"}),
+        ("when they are few and carry signal", "06", "48 SNPs", {"held"}),
+        ("not when they are many and carry none", "06", "480 SNPs", {"did not hold"}),
+        ("it does by variance", "07", "regions (VBM; GALE, by variance)", {"held"}),
+        ("does not by the length of a row", "07", "regions (VBM; GALE)", {"did not hold"}),
+        ("where the plain distance is a poor one", "09", "uneven world, DIML beats kNN", {"held"}),
+        ("with three stages and all 16 features", "10", "DIML beats kNN (all", {"held"}),
+        ("We never see it beat LMNN", "09", "LMNN", {"unclear", "did not hold"}),
+        ("We never see it beat LMNN", "10", "LMNN", {"unclear", "did not hold"}),
+        ("we can tell neither GALE from PCA", "11", "GALE beats PCA", {"unclear"}),
+        ("nor DIML from plain nearest neighbours", "11", "DIML beats kNN", {"unclear"}),
+        ("has less error than GALE", "11", "Forecaster beats GALE", {"held"}),
+        ("and more than the best control", "11", "From markers, the Forecaster beats each", {"did not hold"}),
+        ("lead over DIML could be chance", "11", "the Stager beats DIML", {"unclear"}),
+        ("level with the best control", "11", "Stager beats each", {"unclear"}),
+    ],
+)
+def test_notebook_00_says_what_the_verdicts_do(sentence, number, claim, allowed):
+    found = set(verdicts(number, claim).verdict)
+    assert sentence in prose("00") and found and found <= allowed
+
+
+@pytest.mark.parametrize(
+    ("number", "claim", "sign", "sentence"),
+    [
+        (
+            "05",
+            "is nuisance, GALE beats the original",
+            1,
+            "by {0:.0f} points of relative error (95% interval {1:.0f} to {2:.0f})",
+        ),
+        ("10", "DIML beats kNN (all, tuned)", 1, "{} points more accurate than plain nearest neighbours ({} to {})"),
+        ("11", "GALE beats PCA", 1, "GALE has {}% less error than PCA ({} to {})"),
+        ("11", "DIML beats kNN", 1, "nearest neighbours is {} points ({} to {})"),
+        ("11", "Forecaster beats GALE", 1, "{}% less error than tuned GALE ({} to {})"),
+        ("11", "From markers, the Forecaster beats each", -1, "{0}% more than the best plain control ({2} to {1})"),
+    ],
+)
+def test_the_readmes_figures_are_the_notebooks(number, claim, sign, sentence):
+    (figures,) = verdicts(number, claim).evidence.str.findall(r"[-+]\d+\.\d+")
+    assert sentence.format(*(sign * float(figure) for figure in figures)).replace("-", "−") in README
+
+
+def test_the_lasso_alone_decides_table_1_under_the_papers_protocol():
+    table = stored("05")["by regressor"].query("protocol == 'paper'").set_index("regressor")
+    assert "loses to them under the lasso" in prose("00")
+    assert table.index[(table.low > 0) | (table.high < 0)].tolist() == ["lasso"] and table.low["lasso"] > 0
+
+
+def test_no_open_cohort_is_like_the_world_in_which_a_method_wins():
+    assert "none of them is like the world in which the method wins" in prose("00")
+    gale, diml = (stored(number)["places"].query("~cohort.str.contains('imulated')") for number in ("05", "09"))
+    assert len(gale) == 4 and (gale[["size", "foreseen"]].min(axis=1) < 30).all()
+    assert len(diml) == 5 and (diml.unevenness < 50).all()
+
+
+def test_the_forecasters_lead_over_gale_is_about_its_lead_over_the_baseline_visit():
+    pooled = stored("11")["gains"].query("inputs == 'markers' and cohort == 'all'").set_index("rival").gain
+    assert pooled["baseline visit"] == pytest.approx(pooled["GALE"], rel=0.2)
+
+
+def gains(number):
+    return stored(number)["map"].set_index(["knob", "at", "method"]).sort_index()
+
+
+def test_what_notebook_05_reads_from_its_map():
+    table = gains("05")
+    by_method = table.gain.unstack()
+    assert "lead shrinks but survives" in prose("05")
+    assert by_method.GALE["share of visits missed (nuisance)"].is_monotonic_decreasing
+    assert (table.high["SNPs with no signal (nuisance)", 480][["GALE", "PCA"]] < 0).all()
+    lead = by_method.GALE - by_method["mean of the visits"]
+    assert lead.max() < 5 and lead["from decline (0) to nuisance (1)", 0] < -20
+
+
+def test_what_notebook_09_reads_from_its_map():
+    by_method = gains("09").gain.unstack()
+    uneven = by_method[by_method.index.get_level_values("knob").str.contains("uneven")]
+    assert "A linear classifier is ahead of both throughout" in prose("09")
+    assert (by_method.DIML.clip(0) < by_method.LDA).all()
+    assert by_method.DIML["features, in the uneven world"].is_monotonic_increasing
+    assert by_method.DIML["subjects, in the uneven world", 40] > by_method.DIML["subjects, in the uneven world", 1000]
+    assert 0 < (uneven.DIML - uneven["DIML, flat prior"]).mean() < 2
+    assert by_method.DIML["subjects, in the even world"].abs().max() < 2
+
+
+def test_what_notebook_09_reads_from_the_published_table():
+    above = stored("09")["published above the mean"].set_index("method")
+    assert above.loc["DIML"].eq(5).tolist() == [True, False, False]
+    assert above.loc["LMNN", "top 2"] == above.loc["kNN", "top 4"] == 5
