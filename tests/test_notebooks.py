@@ -64,7 +64,7 @@ def test_one_line_puts_a_transformer_into_table_1_and_the_verdicts_follow_the_me
     _, tables = run("05", steady, edits, r=4, visits="last", search_subjects=10)
     table = tables["table1 last"].set_index("representation")["leak-free ridge"]
     assert table.index.tolist() == ["mine", "original", "PCA", "GALE", "Trajectory"] and table.is_unique
-    assert verdict_on(tables, "tuned GALE beats") == {"held"} and verdict_on(tables, "Trajectory") == {"did not hold"}
+    assert verdict_on(tables, ": tuned GALE beats") == {"held"} and verdict_on(tables, "Trajectory") == {"did not hold"}
 
 
 def test_a_comparison_with_pca_that_cannot_fail_is_called_so(run, small):
