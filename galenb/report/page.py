@@ -45,6 +45,10 @@ class Page:
         """Show a computed sentence, as plain text."""
         display(self._captioned(text), raw=True)
 
+    def finding(self, text: str) -> None:
+        """Show a computed sentence that answers the notebook's question. The book's first page gathers these."""
+        display(self._captioned(text), metadata={outputs.KEY: self._item("finding", "finding", text)}, raw=True)
+
     def attempt(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result | None:
         """`function(...)`, for a part that the notebook can do without. If the cohort lacks something, say so: None."""
         try:
@@ -53,8 +57,13 @@ class Page:
             self.say(f"Skipped. {reason}")
             return None
 
-    def table(self, table: pd.DataFrame, name: str, caption: str, digits: int = 3, show: bool = True) -> None:
-        """Show a table and keep it. One that is too long to `show` is kept all the same."""
+    def table(
+        self, table: pd.DataFrame, name: str, caption: str, digits: int = 3, show: bool = True, rebuilds: str = ""
+    ) -> None:
+        """Show a table and keep it. One that is too long to `show` is kept all the same.
+
+        If it is our version of a part of a paper, `rebuilds` names that part, as in "Table 1".
+        """
         flat = outputs.flatten(table)
         if show:
             markup = outputs.rounded(table, digits).to_html(index=any(table.index.names), border=0)
@@ -62,15 +71,15 @@ class Page:
         else:
             shown = self._captioned(f"{caption} It is kept as the table {name!r}, and not shown.")
         item = self._item("table", name, caption) | {"digits": digits, "shown": show, "content": outputs.pack(flat)}
-        display(shown, metadata={outputs.KEY: item}, raw=True)
+        display(shown, metadata={outputs.KEY: item | {"rebuilds": rebuilds}}, raw=True)
 
-    def figure(self, figure: Figure, name: str, caption: str) -> None:
+    def figure(self, figure: Figure, name: str, caption: str, rebuilds: str = "") -> None:
         """Show a figure, and keep it for print, as PNG and PDF with its label on it."""
         on_screen = _encoded(figure, "png", SCREEN_DPI)
         stamp = figure.text(0, 0, self.label, va="top", size=7, color="grey", parse_math=False)
         files = {kind: _encoded(figure, kind, PRINT_DPI) for kind in ("png", "pdf")}
         stamp.remove()
-        item = self._item("figure", name, caption) | {"files": files}
+        item = self._item("figure", name, caption) | {"files": files, "rebuilds": rebuilds}
         metadata = {"image/png": {"alt": html.escape(self._labelled(caption))}, outputs.KEY: item}
         display({"image/png": on_screen}, metadata=metadata, raw=True)
         self.say(caption)
