@@ -9,14 +9,16 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE = sns.color_palette("colorblind").as_hex()
+MARKS = "osD^vPX*<>"  # for lines that colour alone might not tell apart
+STAGE_STYLES = ((SKY, "o"), (ORANGE, "s"), (RED, "^"))  # the colour and the mark of NC, MCI and AD
 COLOURS = {
     **dict.fromkeys(["GALE", "DIML", "proximal"], BLUE),
     **dict.fromkeys(["Trajectory", "Forecaster", "Stager"], RED),
     **dict.fromkeys(["original", "kNN"], GREEN),
-    **dict.fromkeys(["LMNN", "corrected"], PURPLE),
-    "PCA": SKY,
+    **dict.fromkeys(["PCA", "LMNN", "corrected"], PURPLE),
+    **dict.fromkeys(["mean of the visits", "LDA"], "black"),
+    **dict.fromkeys(["DIML, flat prior", "printed"], BROWN),
     "RCA": ORANGE,
-    "printed": BROWN,
 }
 
 sns.set_theme(context="paper", style="ticks", palette=PALETTE, font="DejaVu Sans")

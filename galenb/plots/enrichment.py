@@ -1,5 +1,6 @@
 """Figures for GALE's experiments."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from galenb.plots import ORANGE, canvas, colour, colours, plain
+from galenb.plots import GREY, MARKS, ORANGE, canvas, colour, colours, plain
 
 
 def gaps(table: pd.DataFrame, reference: str) -> Figure:
@@ -25,10 +26,7 @@ def gaps(table: pd.DataFrame, reference: str) -> Figure:
             ax.errorbar(row.difference, at, xerr=spread, fmt="o", ms=4, color=inks[name], label=plain(name))
         ax.axvline(0, color=inks[reference], lw=1)
         ax.set_yticks(range(len(row)), row.regressor.map(plain))
-        ax.set(
-            title=f"{protocol} protocol",
-            ylim=(len(row) - 0.5, -0.5),
-        )
+        ax.set(title=protocol, ylim=(len(row) - 0.5, -0.5))
     figure.supxlabel(f"relative RMSE minus that of the {reference} features (points)", size="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
@@ -50,17 +48,18 @@ def heat_map(found: pd.DataFrame, most: int = 4) -> Figure:
 
 
 def modalities(errors: pd.DataFrame) -> Figure:
-    """Relative error for each score and combination of modalities, with a panel for each regressor."""
-    errors = errors.assign(score=errors.score.map(plain), modalities=errors.modalities.map(plain))
-    means = errors.pivot_table("relative", ["regressor", "modalities"], "score", sort=False)
-    regressors = errors.regressor.unique()
-    style = {"cmap": "cividis", "vmin": means.min(axis=None), "vmax": means.max(axis=None), "cbar": False}
-    style |= {"annot": True, "fmt": ".0f", "annot_kws": {"size": 7}, "xticklabels": True, "yticklabels": True}
-    figure, axes = canvas(-(-len(regressors) // 2), 2, 4.8, 2.3, sharex=True, sharey=True, squeeze=False)
-    for ax, regressor in zip(axes.flat, regressors, strict=False):
-        sns.heatmap(means.xs(regressor), ax=ax, **style)
-        ax.set(title=plain(regressor), xlabel="", ylabel="")
-    figure.colorbar(axes[0, 0].collections[0], ax=axes, label="RMSE, % of that from predicting the mean", shrink=0.7)
+    """Relative error for each combination of modalities, pooled over the scores, with a mark for each regressor."""
+    means = errors.pivot_table("relative", "modalities", "regressor", sort=False)
+    figure, ax = canvas(width=6.2, height=1.1 + 0.36 * len(means))
+    offsets = np.linspace(-0.35, 0.35, means.shape[1] + 2)[1:-1]
+    for regressor, offset, mark in zip(means, offsets, cycle(MARKS)):
+        heights = np.arange(len(means)) + offset
+        ax.plot(means[regressor], heights, mark, ms=4.5, color=colour("GALE"), label=plain(regressor))
+    ax.axhspan(len(means) - 1.5, len(means) - 0.5, color=GREY, alpha=0.15, lw=0)  # all the modalities together
+    ax.axvline(100, color=GREY, lw=0.8)
+    ax.set_yticks(range(len(means)), means.index.map(plain))
+    ax.set(xlabel="RMSE, % of that from predicting the mean", ylim=(len(means) - 0.5, -0.5))
+    figure.legend(loc="outside right center", title="regressor")
     return figure
 
 

@@ -1,23 +1,24 @@
 """The figures of the DIML experiments."""
 
-from textwrap import fill
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from galenb.plots import BLUE, GREY, canvas, colour, colours, plain
+from galenb.plots import BLUE, GREY, MARKS, canvas, colour, colours, plain
 
 
-def strengths(samples: dict[str, pd.DataFrame], most: int = 16) -> Figure:
-    """A panel for each task: the strongest features' |r| with the label, from bootstrap samples of it."""
-    order = next(iter(samples.values())).median().nlargest(most).index[::-1]
-    figure, axes = canvas(1, len(samples), height=1 + 0.2 * len(order), sharex=True, sharey=True, squeeze=False)
-    for ax, (task, r) in zip(axes[0], samples.items(), strict=True):
-        low, middle, high = np.percentile(r[order], [2.5, 50, 97.5], axis=0)
-        ax.barh([plain(name) for name in order], middle, xerr=[middle - low, high - middle], color=GREY)
-        ax.set(title=plain(task), xlabel="|r| with the label")
+def strengths(table: pd.DataFrame, most: int = 16) -> Figure:
+    """A panel for each "task": each "feature"'s "strength", with its interval from "low" to "high", in order."""
+    panels = table.groupby("task", sort=False)
+    figure, axes = canvas(1, panels.ngroups, 3.9, 1 + 0.2 * min(most, panels.size().max()), sharex=True, squeeze=False)
+    for ax, (task, rows) in zip(axes[0], panels, strict=True):
+        top = rows.nlargest(most, "strength").iloc[::-1]
+        ax.barh(top.feature.map(plain), top.strength, color=GREY)
+        ax.hlines(range(len(top)), top.low, top.high, color="black", lw=1)
+        ax.set(title=plain(task), xlabel="strength of the correlation with the label, |r|")
     return figure
 
 
@@ -39,23 +40,24 @@ def differences(gaps: pd.DataFrame, reference: str) -> Figure:
             yticks=range(len(methods)), yticklabels=[plain(name) for name in methods], ylim=(len(methods) - 0.5, -0.5)
         )
     figure.supxlabel(
-        f"balanced accuracy minus {reference}'s (points); hollow: paper protocol, filled: leak-free", size=9
+        f"balanced accuracy minus {reference}'s (points); hollow: the paper's protocol, filled: leak-free", size=9
     )
     return figure
 
 
 def confusion_matrices(shares: pd.DataFrame, methods: list[str]) -> Figure:
-    """From `confusions`: a row of matrices for each protocol, and a column for each method."""
-    stages, protocols = shares["true"].unique(), shares["protocol"].unique()
-    mean = shares.pivot_table("share", ["protocol", "method", "true"], "called")
+    """From `confusions`: each method's matrix of true stages against called ones."""
+    stages = shares["true"].unique()
+    mean = shares.pivot_table("share", ["method", "true"], "called")
     side = 0.7 + 0.4 * len(stages)
-    figure, axes = canvas(len(protocols), len(methods), side, side, sharex=True, sharey=True, squeeze=False)
-    for (i, j), ax in np.ndenumerate(axes):
-        matrix = mean.loc[protocols[i], methods[j]].loc[stages, stages].rename(index=plain, columns=plain)
-        sns.heatmap(matrix, vmin=0, vmax=100, cmap=sns.light_palette(BLUE, as_cmap=True), cbar=False, ax=ax)
+    figure, axes = canvas(1, len(methods), side, side, sharey=True, squeeze=False)
+    shades = sns.light_palette(BLUE, as_cmap=True)
+    for ax, method in zip(axes[0], methods, strict=True):
+        matrix = mean.loc[method].loc[stages, stages].rename(index=plain, columns=plain)
+        sns.heatmap(matrix, vmin=0, vmax=100, cmap=shades, cbar=False, ax=ax)
         for (row, column), share in np.ndenumerate(matrix):
             ax.text(column + 0.5, row + 0.5, f"{share:.0f}", ha="center", va="center", color="w" if share > 60 else "k")
-        ax.set(title=plain(fill(f"{methods[j]}, {protocols[i]}", 22)), xlabel="called", ylabel="true stage")
+        ax.set(title=plain(method), xlabel="called", ylabel="true stage")
         ax.label_outer()
     return figure
 
@@ -69,11 +71,17 @@ def cobweb(shares: pd.DataFrame, methods: list[str]) -> Figure:
     inks = colours(methods) | {"chance": GREY}
     top = 20 * np.ceil(mean.loc[:, [*methods, "chance"], :].to_numpy().max() / 20 + 1e-9)
     for ax, protocol in zip(axes[0], protocols, strict=True):
-        for method in [*methods, "chance"]:
+        for method, mark in zip([*methods, "chance"], cycle(MARKS)):
             radii = np.resize(mean.loc[protocol, method], len(angles))
-            ax.plot(angles, radii, "--" if method == "chance" else "o-", ms=3, color=inks[method], label=plain(method))
+            style = "--" if method == "chance" else f"{mark}-"
+            ax.plot(angles, radii, style, ms=3.5, lw=1, color=inks[method], label=plain(method))
         ax.set_xticks(angles[:-1], [plain(f"{true}\n→ {called}") for true, called in mean.columns])
-        ax.set(title=f"{protocol} protocol", ylim=(0, top), yticks=np.arange(20, top + 1, 20), rlabel_position=30)
+        ax.set(
+            title="the paper's protocol" if protocol == "paper" else protocol,
+            ylim=(0, top),
+            yticks=np.arange(20, top + 1, 20),
+            rlabel_position=30,
+        )
         ax.yaxis.set_major_formatter("{x:.0f}%")
         ax.tick_params(axis="x", pad=12)
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=len(methods) + 1)

@@ -11,6 +11,8 @@ from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 
 MOST_SCORES = 12
+MOST_PATTERNS = 12
+STEPS = (0.1, 0.25, 0.5, 1, 2, 5, 20)  # years between the ticks to which visits are rounded
 
 
 def intake(cohort: Cohort) -> pd.DataFrame:
@@ -47,16 +49,34 @@ def who(cohort: Cohort) -> pd.DataFrame:
 
 def attendance(cohort: Cohort) -> pd.DataFrame:
     """The share of subjects with each changing modality, and with a score, in equal spans of time since baseline."""
-    longest = cohort.time.max()
-    step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5) if longest <= 10 * step), 20)
     blocks = {name: cohort.only([name]).features for name in cohort.modalities if name not in cohort.about.static}
     blocks = blocks or {"features": cohort.features}
-    spans = np.where(cohort.time > 0, np.maximum(np.round(cohort.time / step), 1), 0) * step
+    spans = _spans(cohort)
     rows = []
     for name, block in (blocks | ({"any score": cohort.scores} if cohort.scores.shape[1] else {})).items():
         seen = pd.Series(cohort.owner).where(block.notna().any(axis=1)).groupby(spans).nunique()
         rows += [(name, years, 100 * count / len(cohort)) for years, count in seen.items()]
     return pd.DataFrame(rows, columns=["measure", "years", "percent"])
+
+
+def patterns(cohort: Cohort) -> pd.DataFrame:
+    """The commonest patterns of visits: whether there is one in each span of time, and how many "subjects" had it.
+
+    A pattern that few subjects share could point to one of them, so it is left out.
+    """
+    attended = pd.crosstab(cohort.owner, _spans(cohort)) > 0
+    counts = attended.rename(columns="{:g}".format).value_counts().sort_index(ascending=False)
+    common = counts[counts >= FEWEST_SUBJECTS].sort_values(ascending=False, kind="stable").head(MOST_PATTERNS)
+    if common.empty:
+        raise NotApplicable(f"No pattern of visits is shared by {FEWEST_SUBJECTS} subjects.")
+    table = common.rename("subjects").reset_index()
+    return table.loc[:, table.any()]
+
+
+def _spans(cohort: Cohort) -> np.ndarray:
+    """Each visit's time, rounded to one of about ten ticks. Only a baseline is at 0."""
+    step = next((step for step in STEPS if cohort.time.max() <= 10 * step), STEPS[-1])
+    return np.where(cohort.time > 0, np.maximum(np.round(cohort.time / step), 1), 0) * step
 
 
 def gaps(cohort: Cohort) -> pd.DataFrame:
