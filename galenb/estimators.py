@@ -5,7 +5,9 @@ from functools import wraps
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from galenb.cohort import Cohort
@@ -31,8 +33,25 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def in_subject_order(rows: Any, cohort: Cohort) -> Any:
     """A transformer's output in the cohort's order, if it is a table that is indexed by the subjects' ids."""
-    by_subject = isinstance(rows, pd.DataFrame) and not isinstance(rows.index, pd.RangeIndex) and rows.index.is_unique
-    return rows.loc[cohort.subjects] if by_subject and set(rows.index) == set(cohort.subjects) else rows
+    if not isinstance(rows, pd.DataFrame) or isinstance(rows.index, pd.RangeIndex):
+        return rows
+    if not rows.index.is_unique or set(rows.index) != set(cohort.subjects):
+        return rows
+    labels = rows.index.tolist()
+    if labels == list(range(len(cohort))) and labels != cohort.subjects.tolist() and rows.index.name != "subject":
+        raise ValueError(
+            "A transformer's rows are labelled 0, 1, 2 and so on, which could be the subjects' positions or their "
+            'ids. Return an array if they are positions, or name the index "subject" if they are ids.'
+        )
+    return rows.loc[cohort.subjects]
+
+
+def subject_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
+    """A transformer's output as an array of floats, in which row i belongs to `cohort.subjects[i]`."""
+    matrix = rows.toarray() if issparse(rows) else np.asarray(in_subject_order(rows, cohort), float)
+    if matrix.ndim != 2 or len(matrix) != len(cohort):
+        raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
+    return matrix
 
 
 class CohortTransformer(TransformerMixin, BaseEstimator):

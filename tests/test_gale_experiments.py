@@ -157,12 +157,26 @@ def test_a_method_is_its_value_and_not_its_name(cohort):
     assert not np.allclose(errors(REPRESENTATIONS["PCA"]), errors(galenb.Trajectory()))
 
 
-def test_vectors_that_are_indexed_by_subject_go_to_the_right_subjects(cohort):
+@pytest.mark.parametrize("tuned", [False, True])
+def test_vectors_that_are_indexed_by_subject_go_to_the_right_subjects(cohort, tuned):
     def errors(order):
         means = FunctionTransformer(lambda c: c.features.groupby(c.subjects[c.owner]).mean().iloc[::order])
-        return galenb.compare_vectors(cohort, {"means": means}, {"ridge": RIDGE}).rmse
+        representation = BestOf({"means": means}) if tuned else means
+        return galenb.compare_vectors(cohort, {"means": representation}, {"ridge": RIDGE}).rmse
 
     np.testing.assert_allclose(errors(1), errors(-1))
+
+
+def test_labels_that_could_be_positions_or_ids_are_not_guessed_at(cohort):
+    def vectors(means):
+        return BestOf({"means": FunctionTransformer(means)}).fit_transform(backwards, np.arange(len(cohort)))
+
+    backwards = replace(cohort, subjects=np.arange(len(cohort))[::-1])
+    with pytest.raises(ValueError, match="positions or their ids"):
+        vectors(lambda c: c.features.groupby(c.owner).mean())
+    by_position = vectors(lambda c: c.features.groupby(c.owner).mean().to_numpy())
+    by_id = vectors(lambda c: c.features.groupby(c.subjects[c.owner]).mean().rename_axis("subject"))
+    np.testing.assert_array_equal(by_position, by_id)
 
 
 def test_tuning_finds_the_candidate_that_predicts_and_says_which(cohort):

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from galenb.baseline import Baseline
 from galenb.cohort import Cohort
-from galenb.estimators import CohortTransformer
+from galenb.estimators import CohortTransformer, subject_matrix
 from galenb.experiments.regressors import RIDGE_PENALTIES, Rescale
 from galenb.gale.estimator import GALE
 from galenb.history import moments
@@ -46,14 +46,14 @@ class BestOf(CohortTransformer):
     def fit_transform(self, cohort: Cohort, y: np.ndarray) -> np.ndarray:
         Y = np.reshape(y, (len(cohort), -1))
         models = {name: clone(candidate) for name, candidate in self.candidates.items()}
-        vectors = {name: np.asarray(model.fit_transform(cohort, y)) for name, model in models.items()}
+        vectors = {name: subject_matrix(model.fit_transform(cohort, y), cohort) for name, model in models.items()}
         self.errors_ = {name: ridge_fit(X, Y, X[:1])[0] for name, X in vectors.items()}
         self.chosen_ = min(models, key=lambda name: round(self.errors_[name], DIGITS))
         self.model_ = models[self.chosen_]
         return vectors[self.chosen_]
 
     def transform(self, cohort: Cohort) -> np.ndarray:
-        return self.model_.transform(cohort)
+        return subject_matrix(self.model_.transform(cohort), cohort)
 
 
 def gale_grid(ranks: Sequence[int], gammas: Sequence[Sequence[float]] = GAMMAS) -> dict[str, GALE]:

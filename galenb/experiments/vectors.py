@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.base import clone
 
 from galenb.baseline import Baseline
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.estimators import in_subject_order, require_choice
+from galenb.estimators import require_choice, subject_matrix
 from galenb.experiments import jobs
 from galenb.experiments.folds import LEAK_FREE, PAPER, PROTOCOLS, held_out, last_step, require_estimators
 from galenb.prepare import ICVAdjuster
@@ -171,20 +170,13 @@ def represent(representation: Any, task: Prediction, learners: np.ndarray) -> Re
     y = task.Y[learners].squeeze(axis=1).to_numpy()
     model = clone(representation, safe=False)
     rows = model.fit_transform(train, y) if hasattr(model, "fit_transform") else model.fit(train, y).transform(train)
-    learned = _as_matrix(rows, train)
+    learned = subject_matrix(rows, train)
 
     vectors = np.empty((len(cohort), learned.shape[1]))
     vectors[learners] = learned
     if len(others):
-        vectors[~learners] = _as_matrix(model.transform(others), others)
+        vectors[~learners] = subject_matrix(model.transform(others), others)
     return Represented(vectors, distance_from_pca(learned, train), getattr(model, "chosen_", ""))
-
-
-def _as_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
-    matrix = rows.toarray() if issparse(rows) else np.asarray(in_subject_order(rows, cohort), float)
-    if matrix.ndim != 2 or len(matrix) != len(cohort):
-        raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
-    return matrix
 
 
 def distance_from_pca(vectors: np.ndarray, cohort: Cohort) -> float:
