@@ -194,7 +194,19 @@ def test_the_tuning_criterion_is_ridges_leave_one_out_error():
     X = Rescale().fit_transform(rng.normal(size=(25, 4)))
     y = X[:, 0] + rng.normal(size=25)
     errors = [np.std(cross_val_predict(Ridge(a), X, y, cv=LeaveOneOut()) - y) for a in RIDGE_PENALTIES]
-    assert ridge_fit(X, y[:, None], X)[0] == pytest.approx(100 * min(errors) / y.std(), rel=1e-3)
+    assert ridge_fit(X, y[:, None])[0] == pytest.approx(100 * min(errors) / y.std(), rel=1e-3)
+
+
+def test_the_search_tests_the_same_ridge_as_the_table():
+    rng = np.random.default_rng(0)
+    X, test = rng.normal(50, 7, (60, 4)), np.arange(60) < 15
+    Y = X[:, :3] + rng.normal(0, [1, 5, 20], (60, 3))
+    Y[20:30, 1] = np.nan
+    complete = Y[:, [0, 2]]
+    expected = 100 * np.mean(regress(RIDGE, X, pd.DataFrame(complete), test) / complete[~test].std(axis=0))
+    assert search.ridge_errors(X, complete, test)[1] == pytest.approx(expected)
+    alone = [search.ridge_errors(X, Y[:, [k]], test) for k in range(3)]
+    assert search.ridge_errors(X, Y, test) == pytest.approx(np.mean(alone, axis=0))
 
 
 def test_the_distance_from_pca_ignores_a_rotation_and_sees_a_change(cohort):

@@ -53,6 +53,7 @@ def ridge_errors(vectors: np.ndarray, Y: np.ndarray, test: np.ndarray) -> tuple[
 
     Both are means over the scores, as percentages of each score's spread in the training fold.
     """
-    inner, guess = ridge_fit(vectors[~test], Y[~test], vectors[test])
+    inner, slopes, intercepts = ridge_fit(vectors[~test], Y[~test])
+    guess = vectors[test] @ slopes + intercepts
     _, spread = moments(Y[~test])
     return inner, 100 * (rmse(pd.DataFrame(Y[test]), guess) / spread).mean()

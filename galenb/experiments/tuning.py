@@ -27,7 +27,7 @@ GAMMAS = (
     (1.0, 0.01, 0.001),  # each W_i turns wholly away from them
 )
 ROUGH: dict[str, Any] = {"tol": 1e-3, "max_iter": 3000}  # a closer minimum would hardly move a regression
-DIGITS = 6  # errors that agree this far are tied, and the earlier candidate stands
+PERCENT_DIGITS = 6  # errors, in percent, that agree this far are tied, and the earlier candidate stands
 
 
 class BestOf(CohortTransformer):
@@ -47,8 +47,8 @@ class BestOf(CohortTransformer):
         Y = np.reshape(y, (len(cohort), -1))
         models = {name: clone(candidate) for name, candidate in self.candidates.items()}
         vectors = {name: subject_matrix(model.fit_transform(cohort, y), cohort) for name, model in models.items()}
-        self.errors_ = {name: ridge_fit(X, Y, X[:1])[0] for name, X in vectors.items()}
-        self.chosen_ = min(models, key=lambda name: round(self.errors_[name], DIGITS))
+        self.errors_ = {name: ridge_fit(X, Y)[0] for name, X in vectors.items()}
+        self.chosen_ = min(models, key=lambda name: round(self.errors_[name], PERCENT_DIGITS))
         self.model_ = models[self.chosen_]
         return vectors[self.chosen_]
 
@@ -66,20 +66,22 @@ def pca_grid(ranks: Sequence[int]) -> dict[str, Any]:
     return {f"r = {r}": make_pipeline(Baseline(), PCA(r, svd_solver="full")) for r in ranks}
 
 
-def ridge_fit(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> tuple[float, np.ndarray]:
-    """A tuned ridge regression's leave-one-out error on (X, Y), and how it predicts the scores of the rows `new`.
+def ridge_fit(X: np.ndarray, Y: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Tune a ridge regression for each score in Y, which may have gaps. Returns its error, slopes and intercepts.
 
-    The error is the mean over scores of the RMSE, as a percentage of the score's spread. Y may have gaps.
+    The error is the mean over scores of the leave-one-out RMSE, as a percentage of the score's spread. The scores of
+    new rows are predicted by `new @ slopes + intercepts`.
     """
-    rescale = Rescale().fit(X)
-    X, new = rescale.transform(X), rescale.transform(new)
-    errors = np.empty(Y.shape[1])
-    guess = np.empty((len(new), Y.shape[1]))
+    rescale = Rescale()
+    rescaled = rescale.fit_transform(X)
+    errors, intercepts = np.empty((2, Y.shape[1]))
+    slopes = np.empty((X.shape[1], Y.shape[1]))
     patterns, pattern_of = np.unique(~np.isnan(Y.T), axis=0, return_inverse=True)
     for k, known in enumerate(patterns):  # scores with the same gaps share one decomposition
         scores = pattern_of == k
-        model = RidgeCV(RIDGE_PENALTIES, alpha_per_target=True).fit(X[known], Y[known][:, scores])
+        model = RidgeCV(RIDGE_PENALTIES, alpha_per_target=True).fit(rescaled[known], Y[known][:, scores])
         errors[scores] = np.sqrt(-model.best_score_)
-        guess[:, scores] = model.predict(new).reshape(len(new), -1)
+        slopes.T[scores] = model.coef_ / rescale.scale_
+        intercepts[scores] = model.intercept_
     _, spread = moments(Y)
-    return float(100 * np.mean(errors / spread)), guess
+    return float(100 * np.mean(errors / spread)), slopes, intercepts - rescale.mean_ @ slopes
