@@ -12,10 +12,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from galenb import extremes
+from galenb.experiments.folds import deal
 
 MOST_FEATURES = 16  # as in the DIML paper. A metric on more has too many entries to learn from a few hundred subjects.
-INNER_FOLDS = 3
-DIGITS = 12  # figures that agree this far are tied, so that round-off breaks no tie
+EXACT_DIGITS = 12  # figures that agree this far are tied, so that round-off breaks no tie
 TIE_BREAK = 1e-6  # the nearest neighbour's extra weight in a vote; each next one has half as much
 
 
@@ -33,7 +33,7 @@ def correlations(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Pearson's r between each column and the label; 0 for a constant column."""
     spread = Z.std(axis=0) * y.std()
     covariance = (y - y.mean()) @ Z / len(y)
-    return covariance / np.where(spread.round(DIGITS) > 0, spread, np.inf)
+    return covariance / np.where(spread.round(EXACT_DIGITS) > 0, spread, np.inf)
 
 
 def corrected(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ class Strongest(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "Strongest":
         self.r_ = correlations(*validate_data(self, X, y))
-        self.order_ = np.argsort(-np.abs(self.r_).round(DIGITS), kind="stable")
+        self.order_ = np.argsort(-np.abs(self.r_).round(EXACT_DIGITS), kind="stable")
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -122,14 +122,14 @@ class TunedVote(ClassifierMixin, BaseEstimator):
 
         # Dealing out the rows class by class gives every inner fold its share of each, and of its known severities.
         unknown = np.zeros(len(y)) if severity is None else np.isnan(severity)
-        fold = np.argsort(np.lexsort([unknown, labels])) % INNER_FOLDS
+        checks = deal(np.lexsort([unknown, labels]))
         losses = np.zeros((len(metrics), len(self.k)))
-        for (i, candidate), check in product(enumerate(metrics), fold == np.arange(INNER_FOLDS)[:, None]):
+        for (i, candidate), check in product(enumerate(metrics), checks):
             Z = np.asarray(fitted(candidate, ~check).transform(X))
             voters = labels[~check][_nearest(Z[~check], Z[check], max(self.k))]
             losses[i] += [_balanced_brier(voters[:, :k], labels[check], np.bincount(labels)) for k in self.k]
 
-        best_metric, best_k = np.unravel_index(losses.round(DIGITS).argmin(), losses.shape)
+        best_metric, best_k = np.unravel_index(losses.round(EXACT_DIGITS).argmin(), losses.shape)
         self.metric_ = fitted(metrics[best_metric], np.ones(len(y), bool))
         self.vote_ = Vote(self.k[best_k]).fit(self.metric_.transform(X), y)
         return self
@@ -155,6 +155,7 @@ def _shares(voters: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _balanced_brier(voters: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> float:
+    """The squared error of the votes' probabilities, as if classes of these `sizes` were equally large."""
     evidence = _shares(voters, len(sizes)) / sizes
     probabilities = evidence / evidence.sum(axis=1, keepdims=True)
     misses = np.sum((probabilities - np.eye(len(sizes))[labels]) ** 2, axis=1)

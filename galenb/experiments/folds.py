@@ -13,6 +13,13 @@ from galenb.errors import NotApplicable
 PAPER = "paper"
 LEAK_FREE = "leak-free"
 PROTOCOLS = (PAPER, LEAK_FREE)
+INNER_FOLDS = 3  # in which a method tunes itself, inside its training rows; few, since each costs a fit for each option
+
+
+def deal(order: np.ndarray, n_folds: int = INNER_FOLDS) -> np.ndarray:
+    """(folds, n): whether each row is tested in each fold. The rows are dealt out in this `order`, like cards."""
+    fold = np.argsort(order) % n_folds
+    return fold == np.arange(n_folds)[:, None]
 
 
 def held_out(n: int, n_folds: int, seed: int = 0, strata: np.ndarray | None = None) -> np.ndarray:
@@ -23,8 +30,7 @@ def held_out(n: int, n_folds: int, seed: int = 0, strata: np.ndarray | None = No
     if strata is not None:
         stratum = pd.factorize(np.asarray(strata))[0]
         order = order[np.argsort(stratum[order], kind="stable")]
-    fold = np.argsort(order) % n_folds  # deal the subjects out in that order, like cards
-    return fold == np.arange(n_folds)[:, None]
+    return deal(order, n_folds)
 
 
 def require_estimators(methods: Mapping[str, Any], taken: Collection[str] = ()) -> None:

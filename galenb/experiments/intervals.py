@@ -10,7 +10,7 @@ from scipy import stats
 
 TAIL = 0.025  # left out at each end of a 95% interval
 N_DRAWS = 2000
-DIGITS = 4  # a gain that is 0 this far is a tie, and no round-off may make more of it
+GAIN_DIGITS = 4  # a gain that is 0 this far is a tie, and no round-off may make more of it
 
 
 class Interval(NamedTuple):
@@ -27,9 +27,9 @@ def verdict(low: float, high: float) -> str:
     >>> verdict(0.2, 1.5), verdict(-0.2, 1.5), verdict(-2.0, -0.5)
     ('held', 'unclear', 'did not hold')
     """
-    if round(low, DIGITS) > 0:
+    if round(low, GAIN_DIGITS) > 0:
         return "held"
-    if round(high, DIGITS) <= 0:
+    if round(high, GAIN_DIGITS) <= 0:
         return "did not hold"
     return "unclear"
 
@@ -88,9 +88,9 @@ def pooled(gains: Mapping[str, Interval], people: Mapping[str, str]) -> Interval
     >>> pooled({"a": Interval(1, -2, 4), "b": Interval(3, -1, 7)}, {"a": "London", "b": "Oslo"})
     Interval(value=2.0, low=-0.5, high=4.5)
     """
-    groups = (
-        pd.DataFrame(list(gains.values()), dtype=float).groupby([np.array([people[name] for name in gains])]).mean()
-    )
+    table = pd.DataFrame(list(gains.values()), dtype=float)
+    table["people"] = [people[name] for name in gains]
+    groups = table.groupby("people").mean()
     value = float(groups.value.mean())
     below = float(np.linalg.norm(groups.value - groups.low)) / len(groups)
     above = float(np.linalg.norm(groups.high - groups.value)) / len(groups)

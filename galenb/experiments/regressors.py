@@ -1,4 +1,7 @@
-"""Regressors that tune themselves inside their training rows, in the same way whatever the vectors are."""
+"""Regressors that tune themselves inside their training rows, in the same way whatever the vectors are.
+
+An inner fold is every third row, so that a table which is sorted by stage still gives alike folds.
+"""
 
 import warnings
 
@@ -8,12 +11,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, RegressorMixin, Tr
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, lasso_path
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import SVR
 from sklearn.utils.validation import validate_data
 
+from galenb.experiments.folds import deal
+
 RIDGE_PENALTIES = np.logspace(-1, 6, 15)  # for rescaled vectors: from hardly any shrinkage to the bare mean
-INNER_FOLDS = 3
 RANKING_TOLERANCE = 1e-2  # the lasso's inner fits need only put the penalties in order
 FINAL_TOLERANCE = 1e-3
 
@@ -51,8 +54,8 @@ class TunedLasso(RegressorMixin, BaseEstimator):
         penalties = strongest * np.geomspace(1, self.weakest, self.n_penalties)
         errors = np.zeros(len(penalties))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for train, check in _inner_folds(len(z)):
-                _, coefficients, _ = lasso_path(X[train], z[train], alphas=penalties, tol=RANKING_TOLERANCE)
+            for check in deal(np.arange(len(z))):
+                _, coefficients, _ = lasso_path(X[~check], z[~check], alphas=penalties, tol=RANKING_TOLERANCE)
                 errors += np.sum((X[check] @ coefficients - z[check, None]) ** 2, axis=0)
         self.lasso_ = Lasso(penalties[errors.argmin()], tol=FINAL_TOLERANCE, max_iter=100_000).fit(X, y)
         return self
@@ -78,9 +81,9 @@ class TunedSVR(RegressorMixin, BaseEstimator):
 
         def inner_error(cost: float) -> float:
             error = 0.0
-            for train, check in _inner_folds(len(z)):
-                model = SVR(kernel="precomputed", C=cost).fit(kernel[np.ix_(train, train)], z[train])
-                error += np.sum((model.predict(kernel[np.ix_(check, train)]) - z[check]) ** 2)
+            for check in deal(np.arange(len(z))):
+                model = SVR(kernel="precomputed", C=cost).fit(kernel[np.ix_(~check, ~check)], z[~check])
+                error += np.sum((model.predict(kernel[np.ix_(check, ~check)]) - z[check]) ** 2)
             return error
 
         with config_context(skip_parameter_validation=True, assume_finite=True):  # checking would take longer
@@ -91,8 +94,3 @@ class TunedSVR(RegressorMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         kernel = rbf_kernel(validate_data(self, X, reset=False), self.X_)
         return self.mean_ + self.scale_ * self.svr_.predict(kernel)
-
-
-def _inner_folds(n: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Every third row, so that a table which is sorted by stage still gives alike folds."""
-    return list(PredefinedSplit(np.arange(n) % INNER_FOLDS).split())
