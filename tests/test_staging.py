@@ -130,6 +130,16 @@ def test_a_step_gets_the_severity_of_its_own_training_rows(method):
         staging.cross_validated(method, X, y, -X.x.to_numpy(), staging.stage_folds(y))
 
 
+def test_calls_are_corrected_for_the_stages_sizes_unless_they_are_plain():
+    y = np.repeat([0, 1], [90, 10])
+    X = pd.DataFrame({"x": y + np.random.default_rng(0).normal(size=100)})
+    arguments = LinearDiscriminantAnalysis(), X, y, np.full(100, np.nan), staging.halves(y)
+    (plain,), (fair,) = staging.cross_validated(*arguments, plain=True), staging.cross_validated(*arguments)
+    assert (plain.called[:, 1] == (plain.probabilities[:, 1] > 0.5)).all()
+    assert (fair.called[:, 1] == (fair.probabilities[:, 1] > 0.1)).all()
+    assert fair.called[:, 1].sum() > plain.called[:, 1].sum()
+
+
 def test_leak_free_inputs_stop_at_the_label(simulated):
     for label, years in (("baseline", 0), ("follow-up", 1)):
         later = simulated.time > years

@@ -31,7 +31,7 @@ from galenb.trajectory.stager import Stager
 
 HIGHEST = {"balanced accuracy": 1, "AUC": 1, "Brier": 2}  # that each measure can be
 AUC_DIGITS = 4  # a vote's tie-break is no ranking, so it is rounded away
-ROUGH = 1e-4  # a metric's tolerance: a vote cannot tell a closer minimum from this one
+METRIC_TOL = 1e-4  # a metric's tolerance: a vote cannot tell a closer minimum from this one
 SLACK = 0.25  # years by which a visit may miss the horizon
 
 
@@ -150,8 +150,8 @@ def built_in(covariates: list[str]) -> dict[str, Any]:
         "Stager": Stager(trust="*"),  # it prepares the features itself, and the folds of one table share their units
         "kNN": _prepared(Strongest(), TunedVote()),
         "RCA": _prepared(Strongest(), TunedVote(RCA())),
-        "LMNN": _prepared(Strongest(), TunedVote(LMNN(tol=ROUGH), n_neighbors=(3, 7, 15))),
-        "DIML": _prepared(Strongest(), TunedVote(DIML(tol=ROUGH))),
+        "LMNN": _prepared(Strongest(), TunedVote(LMNN(tol=METRIC_TOL), n_neighbors=(3, 7, 15))),
+        "DIML": _prepared(Strongest(), TunedVote(DIML(tol=METRIC_TOL))),
         "NCA": _prepared(Strongest(), TunedVote(NeighborhoodComponentsAnalysis(max_iter=30, random_state=0))),
         "Stager on the strongest": _prepared(Strongest(), Stager(trust="*")),  # the features that the votes get
         "shrinkage LDA": _prepared(lda),
@@ -204,7 +204,7 @@ def summarised(folds: pd.DataFrame) -> pd.DataFrame:
 def _measures(fold: Tested) -> dict[str, float]:
     y = fold.truth.argmax(axis=1)
     return {
-        "balanced accuracy": balanced_accuracy_score(y, fold.corrected.argmax(axis=1)),
+        "balanced accuracy": balanced_accuracy_score(y, fold.called.argmax(axis=1)),
         "AUC": roc_auc_score(fold.truth, fold.probabilities.round(AUC_DIGITS)),
         "Brier": brier_score_loss(y, fold.probabilities.clip(0, 1), scale_by_half=False),
     }

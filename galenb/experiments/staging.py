@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, cross_validate
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -41,35 +42,32 @@ class Tested(NamedTuple):
 
     truth: np.ndarray  # 1 at the true stage
     probabilities: np.ndarray
-    called: np.ndarray  # 1 at the stage that the method's own rule names
-    corrected: np.ndarray  # the same after the correction for the stages' sizes
+    called: np.ndarray  # 1 at the stage that was named
 
 
 def cross_validated(
-    method: Any, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, tests: np.ndarray
+    method: Any, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, tests: np.ndarray, plain: bool = False
 ) -> list[Tested]:
     """Fit a classifier on each training fold, and test it on the rest.
 
     Every step whose `fit` takes a `severity` gets it, if each training fold has two known ones in every stage, and
-    they vary.
+    they vary. Calls are corrected for the stages' sizes, unless `plain` asks for the method's own rule.
     """
-    splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-    by_stage = [pd.Series(severity[train]).groupby(y[train]) for train, _ in splits]
+    by_stage = [pd.Series(severity[~test]).groupby(y[~test]) for test in tests]
     informative = all(values.count().min() > 1 and values.nunique().max() > 1 for values in by_stage)
-    params = dict.fromkeys(_severity_parameters(method), severity) if informative else {}
-    fits = cross_validate(
-        method, X, y, cv=splits, params=params, scoring=lambda *_: 0, return_estimator=True, error_score="raise"
-    )
+    takers = _severity_parameters(method) if informative else []
 
     one_hot = np.eye(y.max() + 1)
     folds = []
-    for model, (train, test) in zip(fits["estimator"], splits, strict=True):
-        called = one_hot[model.predict(X.iloc[test])]
-        probabilities = model.predict_proba(X.iloc[test]) if hasattr(model, "predict_proba") else called
-        fair = one_hot[corrected(probabilities, y[train])]
+    for test in tests:
+        model = clone(method)
+        model.fit(X[~test], y[~test], **dict.fromkeys(takers, severity[~test]))
+        has_probabilities = hasattr(model, "predict_proba")
+        probabilities = model.predict_proba(X[test]) if has_probabilities else one_hot[model.predict(X[test])]
+        called = one_hot[model.predict(X[test]) if plain else corrected(probabilities, y[~test])]
         undecided = np.ptp(probabilities, axis=1) == 0  # such a call is a throw of a die, so count its expectation
-        called[undecided] = fair[undecided] = 1 / len(one_hot)
-        folds.append(Tested(one_hot[y[test]], probabilities, called, fair))
+        called[undecided] = 1 / len(one_hot)
+        folds.append(Tested(one_hot[y[test]], probabilities, called))
     return folds
 
 
@@ -92,11 +90,11 @@ def confusions(
     `plain` asks for its own rule.
     """
     require_estimators({" ".join(map(str, key)): trial.method for key, trial in trials.items()})
-    work = [(method, task.X, task.y, task.severity, tests) for task, method, tests in trials.values()]
+    work = [(method, task.X, task.y, task.severity, tests, plain) for task, method, tests in trials.values()]
     rows = []
     for key, folds in zip(trials, jobs.run(cross_validated, work, "staging", cache), strict=True):
         for fold, tested in enumerate(folds):
-            counts = tested.truth.T @ (tested.called if plain else tested.corrected)
+            counts = tested.truth.T @ tested.called
             shares = 100 * counts / counts.sum(axis=1, keepdims=True)
             for (i, true), (j, called) in product(enumerate(trials[key].task.stages), repeat=2):
                 rows.append((*key, fold, true, called, counts[i, j], shares[i, j]))
