@@ -59,6 +59,8 @@ class Cohort:
         The row of each subject's baseline, and of their latest visit.
     n_visits : ndarray of shape (n_subjects,)
         Each subject's number of visits.
+    changing : list of str
+        The modalities that are not static.
     fingerprint : str
         A hash of everything in the cohort.
 
@@ -267,6 +269,11 @@ class Cohort:
     def last(self) -> np.ndarray:
         """The row of each subject's latest visit, as an array of shape (n_subjects,)."""
         return self.first + self.n_visits - 1
+
+    @property
+    def changing(self) -> list[str]:
+        """The names of the modalities that can change between visits: all but those that were declared static."""
+        return [name for name in self.modalities if name not in self.about.static]
 
     @property
     def fingerprint(self) -> str:

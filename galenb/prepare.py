@@ -56,9 +56,7 @@ def include(cohort: Cohort, min_follow_ups: int | None = None) -> tuple[Cohort, 
     least = cohort.about.min_follow_ups if min_follow_ups is None else min_follow_ups
     steps = {"in the cohort": np.ones(len(cohort), bool)}
     if least:
-        imaging = [name for name in cohort.modalities if name not in cohort.about.static]
-        if not imaging:
-            imaging = list(cohort.modalities)
+        imaging = cohort.changing or list(cohort.modalities)
         scanned = cohort.only(imaging).features.notna().any(axis=1).to_numpy()
         scored = cohort.scores.notna().any(axis=1).to_numpy()
         n_scans = np.bincount(cohort.owner, scanned)  # the baseline's among them

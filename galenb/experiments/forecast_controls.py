@@ -15,20 +15,22 @@ from sklearn.pipeline import make_pipeline
 
 from galenb.cohort import Cohort
 from galenb.experiments.mixed_model import MixedModel
-from galenb.experiments.summaries import PAST, Context, Scaled, Summary
+from galenb.experiments.summaries import PAST, Context, Scaled, summary
 from galenb.experiments.tuning import GAMMAS, gale_grid
 from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.summary import Trajectory
 
 PENALTIES = np.logspace(-2, 5, 15)
 MARKER_WEIGHTS = (1, 0.3, 0.1, 0.01)  # beside past scores and covariates, which hundreds of markers would drown
-DIGITS = 9  # errors that agree this far are tied, and the earlier choice stands
+MSE_DIGITS = 9  # mean squared errors that agree this far are tied, and the earlier choice stands
 
 RANKS = (4, 16)
 FULL_RANKS = (2, 4, 8, 16, 32, 60)
 FULL_GAMMAS = tuple(product((0.001, 0.1, 10.0), (0.01, 1.0), (0.001, 0.1, 10.0)))
 
 L2C = ("last", "last age", "rate", "max", "max age", "min", "min age")  # "longitudinal to cross-sectional"
+N_TREES = 50
+FULL_N_TREES = 300
 LEAF_SIZES = (2, 6)
 MOST_PER_SPLIT = 100  # columns that a tree tries at one split
 
@@ -40,19 +42,20 @@ def controls(score: str, use_scores: bool = True, full: bool = False, highest_ra
         ranks.add((highest_rank + 1) // 2)
     grid = gale_grid(sorted(ranks), (*GAMMAS, *FULL_GAMMAS) if full else GAMMAS)
     gales = [Shared(gale) for gale in grid.values()]
-    pcas = [make_pipeline(Summary("first"), PCA(r, svd_solver="full")) for r in sorted(ranks)]
+    # Unlike `pca_grid`'s Baseline, this summary does not limit extremes again, nor drop a column that few have.
+    pcas = [make_pipeline(summary("first"), PCA(r, svd_solver="full")) for r in sorted(ranks)]
     methods = {
         "mean": DummyRegressor(),
         "demographics": TunedRidge(),
         "carry-forward": CarryForward(score),
-        "baseline visit": TunedRidge([Summary("first")]),
+        "baseline visit": TunedRidge([summary("first")]),
         "PCA": TunedRidge(pcas),
         "GALE": TunedRidge(gales),
-        "GALE + baseline scores": TunedRidge(gales, beside=Summary("first", past_only=True)),
-        "last visit": TunedRidge([Summary("last")]),
-        "mean and slope": TunedRidge([Summary(("mean", "slope"))]),
+        "GALE + baseline scores": TunedRidge(gales, beside=summary("first", past_only=True)),
+        "last visit": TunedRidge([summary("last")]),
+        "mean and slope": TunedRidge([summary("mean", "slope")]),
         "mixed model": MixedModel(score),
-        "L2C trees": Trees(300 if full else 50),
+        "L2C trees": Trees(FULL_N_TREES if full else N_TREES),
         "Trajectory": TunedRidge([Scaled(Trajectory().set_output(transform="pandas"))]),
         "Forecaster": Forecaster(score, use_scores),
     }
@@ -79,7 +82,7 @@ class TunedRidge(RegressorMixin, BaseEstimator):
     """Ridge regression on the `Context`, the columns of `beside`, and those of the best of the `candidates`.
 
     These are transformers of Cohorts. Leave-one-out error picks the candidate, the penalty, and the weight of the
-    candidate's markers against all other columns.
+    candidate's markers against all other columns. `BestOf` cannot do this, since it judges each candidate alone.
     """
 
     def __init__(self, candidates: Sequence[Any] = (), beside: Any = None) -> None:
@@ -87,19 +90,24 @@ class TunedRidge(RegressorMixin, BaseEstimator):
         self.beside = beside
 
     def fit(self, history: Cohort, y: np.ndarray) -> "TunedRidge":
-        always = [Context()] if self.beside is None else [clone(self.beside), Context()]
+        always = [Scaled(Context())]
+        if self.beside is not None:
+            always.insert(0, clone(self.beside))
         fixed = np.hstack([step.fit_transform(history) for step in always])
+
         options: list[tuple] = []  # each one's steps, the weights of their columns, and its fitted ridge
         if not self.candidates:
             options.append((always, 1, RidgeCV(PENALTIES).fit(fixed, y)))
         for candidate in clone(list(self.candidates), safe=False):
             table = pd.DataFrame(candidate.fit_transform(history, y))
+            X = np.hstack([table, fixed])
             is_marker = np.concatenate([_are_markers(table, history), np.zeros(fixed.shape[1], bool)])
             for weight in MARKER_WEIGHTS:
                 weights = np.where(is_marker, weight, 1)
-                ridge = RidgeCV(PENALTIES).fit(np.hstack([table, fixed]) * weights, y)
-                options.append(([candidate, *always], weights, ridge))
-        self.steps_, self.weights_, self.ridge_ = max(options, key=lambda option: round(option[2].best_score_, DIGITS))
+                options.append(([candidate, *always], weights, RidgeCV(PENALTIES).fit(X * weights, y)))
+
+        errors = [round(-ridge.best_score_, MSE_DIGITS) for _, _, ridge in options]
+        self.steps_, self.weights_, self.ridge_ = options[np.argmin(errors)]
         return self
 
     def predict(self, history: Cohort) -> np.ndarray:
@@ -109,11 +117,11 @@ class TunedRidge(RegressorMixin, BaseEstimator):
 class Trees(RegressorMixin, BaseEstimator):
     """Extra trees on the L2C summaries. Out-of-bag error picks the size of a leaf, and whether markers help."""
 
-    def __init__(self, n_trees: int = 50) -> None:
+    def __init__(self, n_trees: int = N_TREES) -> None:
         self.n_trees = n_trees
 
     def fit(self, history: Cohort, y: np.ndarray) -> "Trees":
-        self.summary_, self.context_ = Summary(L2C), Context()
+        self.summary_, self.context_ = summary(*L2C), Scaled(Context())
         table = self.summary_.fit_transform(history)
         X = np.hstack([table, self.context_.fit_transform(history)])
         markers = np.flatnonzero(_are_markers(table, history))

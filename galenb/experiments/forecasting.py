@@ -19,9 +19,9 @@ from galenb.experiments import jobs
 from galenb.experiments.folds import held_out, last_step, picks_columns, require_estimators
 from galenb.experiments.forecast_controls import TunedRidge, controls
 from galenb.experiments.intervals import bootstrap, bootstrap_interval
-from galenb.experiments.summaries import HORIZON, PAST, Context, Scaled, Summary
+from galenb.experiments.summaries import HORIZON, PAST, Context, Scaled, summary
 from galenb.prepare import ICVAdjuster
-from galenb.trajectory.forecaster import UNLIMITED
+from galenb.trajectory.forecaster import UNLIMITED, USUAL_COVERAGE
 from galenb.trajectory.inputs import assessments, stages
 
 MARKERS = "markers"
@@ -30,7 +30,6 @@ INPUTS = (MARKERS, WITH_SCORES)
 METHODS = tuple(controls("MMSE"))
 N_FOLDS = 5
 FEWEST_TARGETS = 12  # subjects with a visit before a scored one, which leaves a Forecaster enough to learn from
-COVERAGE = 0.9
 
 
 def compare(
@@ -211,7 +210,9 @@ def _as_forecaster(model: Any, fold: Fold) -> np.ndarray:
     expected = model.predict(fold.history, horizon=fold.horizon)
     if not hasattr(model, "predict_interval"):
         return expected
-    return np.column_stack([expected, model.predict_interval(fold.history, horizon=fold.horizon, coverage=COVERAGE)])
+    return np.column_stack(
+        [expected, model.predict_interval(fold.history, horizon=fold.horizon, coverage=USUAL_COVERAGE)]
+    )
 
 
 def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
@@ -222,7 +223,7 @@ def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
         train = in_subject_order(head.fit_transform(train, fold.y), fold.train)
         test = in_subject_order(head.transform(test), fold.test)
         if not isinstance(train, Cohort):
-            context = Context()
+            context = Scaled(Context())
             train = np.hstack([train, context.fit_transform(fold.train)])
             test = np.hstack([test, context.transform(fold.test)])
     model.fit(train, fold.y)
@@ -230,7 +231,7 @@ def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
 
 
 def _on_matrices(model: Any, fold: Fold) -> np.ndarray:
-    steps = [Summary("last"), Context()]
+    steps = [summary("last"), Scaled(Context())]
     train = pd.concat([step.fit_transform(fold.train) for step in steps], axis=1)
     test = pd.concat([step.transform(fold.test) for step in steps], axis=1)
     if not picks_columns(model):

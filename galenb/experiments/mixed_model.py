@@ -9,15 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
 from galenb.cohort import Cohort
-from galenb.experiments.summaries import Summary
+from galenb.experiments.summaries import summary
 from galenb.history import common_levels, covariates, moments
 
 N_COMPONENTS = (0, 3, 8)  # of the baseline markers, to try as fixed effects
 SUBJECTS_PER_EFFECT = 3  # a model with more effects than this allows is not tried
 JITTER = 1e-8  # keeps effects that repeat each other solvable
+START = (1, 0, 0.2)  # for the search: levels that differ as much as the noise, and slopes a fifth as much
+BOUNDS = [(-100, 100)] * 3  # they keep the search finite where a score has next to no noise
 
 
 class Fit(NamedTuple):
+    """One mixed model's estimates."""
+
     beta: np.ndarray  # the fixed effects
     G: np.ndarray  # (2, 2): the covariance of a subject's own level and slope, over the noise's variance
     deviance: float
@@ -35,10 +39,9 @@ class MixedModel(BaseEstimator):
 
     def fit(self, cohort: Cohort) -> "MixedModel":
         self.levels_ = common_levels(cohort)
-        self.markers_ = Summary("first")
-        self.axes_ = randomized_svd(self.markers_.fit_transform(cohort).to_numpy(), max(N_COMPONENTS), random_state=0)[
-            2
-        ]
+        self.markers_ = summary("first")
+        markers = self.markers_.fit_transform(cohort).to_numpy()
+        _, _, self.axes_ = randomized_svd(markers, max(N_COMPONENTS), random_state=0)
         self.mean_, self.scale_ = moments(self._baseline(cohort))
         baseline = self._standardised(cohort)[cohort.owner]
 
@@ -93,8 +96,7 @@ def maximum_likelihood(X: np.ndarray, y: np.ndarray, cohort: Cohort) -> Fit:
         log_determinant = 2 * np.log(root.diagonal(axis1=1, axis2=2)).sum()
         return Fit(beta, L @ L.T, len(seen) * np.log(misfit) + log_determinant)
 
-    start = [1, 0, 0.2]  # levels that differ as much as the noise, and slopes that differ a fifth as much
-    best = minimize(lambda entries: given(entries).deviance, start, method="L-BFGS-B", bounds=[(-100, 100)] * 3)
+    best = minimize(lambda entries: given(entries).deviance, START, method="L-BFGS-B", bounds=BOUNDS)
     return given(best.x)
 
 

@@ -1,9 +1,11 @@
 """Plain summaries of a history, as transformers. They read the Cohorts that `compare` hands to a regressor."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import FunctionTransformer
 
 from galenb.cohort import Cohort
 from galenb.estimators import CohortTransformer, in_subject_order
@@ -13,49 +15,64 @@ PAST = "past scores"  # the modality that holds a history's scores and stage, in
 HORIZON = "horizon"  # the covariate that holds the years from a history's end to its target
 
 
-class Standardised(CohortTransformer):
-    """A subclass's `table` of a Cohort, in the training subjects' standard units, with gaps at their mean."""
+class Scaled(CohortTransformer):
+    """The columns of any `transformer` of Cohorts, in the training subjects' standard units, with gaps at the mean."""
 
-    def fit(self, cohort: Cohort, y: object = None) -> "Standardised":
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, cohort: Cohort, y: object = None) -> "Scaled":
         self.fit_transform(cohort, y)
         return self
 
     def fit_transform(self, cohort: Cohort, y: object = None) -> pd.DataFrame:
-        table = self.table(cohort, y, learn=True)
+        table = pd.DataFrame(in_subject_order(self.transformer.fit_transform(cohort, y), cohort))
         self.mean_, self.scale_ = moments(table.to_numpy(float))
         return self._scaled(table)
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
-        return self._scaled(self.table(cohort, None, learn=False))
-
-    def table(self, cohort: Cohort, y: object, learn: bool) -> pd.DataFrame:
-        raise NotImplementedError
+        return self._scaled(pd.DataFrame(in_subject_order(self.transformer.transform(cohort), cohort)))
 
     def _scaled(self, table: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(np.nan_to_num((table.to_numpy(float) - self.mean_) / self.scale_), columns=table.columns)
 
 
-class Summary(Standardised):
-    """One or several `kinds` of summary of every input. A static marker has only the first kind.
+class Context(CohortTransformer):
+    """What every learned method gets beside the markers: the covariates, the years followed and the horizon."""
 
-    A kind is "first", "last", "max", "min" or "mean"; "slope", by least squares; "rate", between the latest two values;
-    or one such as "max age", the years from that value to the target. With `past_only`, markers are left out.
+    def fit(self, cohort: Cohort, y: object = None) -> "Context":
+        self.levels_ = common_levels(cohort)
+        del self.levels_[HORIZON]
+        return self
+
+    def transform(self, cohort: Cohort) -> pd.DataFrame:
+        table = covariates(cohort, self.levels_)
+        table["years followed"] = cohort.time
+        table[HORIZON] = cohort.covariates[HORIZON]
+        return table.iloc[cohort.last].reset_index(drop=True)
+
+
+def summary(first: str, *others: str, past_only: bool = False) -> Scaled:
+    """A step that gives these kinds of summary of every input, scaled. A static marker has only the `first` kind.
+
+    The kinds are those of `summarise`. With `past_only`, markers are left out.
     """
+    return Scaled(FunctionTransformer(partial(_side_by_side, first, others, past_only)))
 
-    def __init__(self, kinds: str | tuple[str, ...] = "last", past_only: bool = False) -> None:
-        self.kinds = kinds
-        self.past_only = past_only
 
-    def table(self, cohort: Cohort, y: object, learn: bool) -> pd.DataFrame:
-        first, *others = np.atleast_1d(self.kinds)
-        cohort = cohort.only([PAST]) if self.past_only else cohort
-        changing = cohort.only([name for name in cohort.modalities if name not in cohort.about.static])
-        parts = [summarise(changing, kind).add_suffix(f" {kind}") for kind in others]
-        return pd.concat([summarise(cohort, first), *parts], axis=1)
+def _side_by_side(first: str, others: tuple[str, ...], past_only: bool, cohort: Cohort) -> pd.DataFrame:
+    cohort = cohort.only([PAST]) if past_only else cohort
+    changing = cohort.only(cohort.changing)
+    parts = [summarise(changing, kind).add_suffix(f" {kind}") for kind in others]
+    return pd.concat([summarise(cohort, first), *parts], axis=1).reset_index(drop=True)
 
 
 def summarise(cohort: Cohort, kind: str) -> pd.DataFrame:
-    """(subjects, features): one of the kinds of `Summary`."""
+    """(subjects, features): one kind of summary of each feature's history.
+
+    A kind is "first", "last", "max", "min" or "mean"; "slope", by least squares; "rate", between the latest two values;
+    or one such as "max age", the years from that value to the target.
+    """
     values, owner = cohort.features, cohort.owner
     if kind == "slope":
         return slopes(values, cohort.time, owner)
@@ -70,27 +87,3 @@ def summarise(cohort: Cohort, kind: str) -> pd.DataFrame:
         return ((values - earlier) / (earlier_ages - ages)).groupby(owner).last()
     is_that_value = values == values.groupby(owner).transform(kind.removesuffix(" age"))
     return ages.where(is_that_value).groupby(owner).last()
-
-
-class Context(Standardised):
-    """What every learned method gets beside the markers: the covariates, the years followed and the horizon."""
-
-    def table(self, cohort: Cohort, y: object, learn: bool) -> pd.DataFrame:
-        if learn:
-            self.levels_ = common_levels(cohort)
-            del self.levels_[HORIZON]
-        table = covariates(cohort, self.levels_)
-        table["years followed"] = cohort.time
-        table[HORIZON] = cohort.covariates[HORIZON]
-        return table.iloc[cohort.last]
-
-
-class Scaled(Standardised):
-    """The vectors of any `transformer` of Cohorts."""
-
-    def __init__(self, transformer: Any) -> None:
-        self.transformer = transformer
-
-    def table(self, cohort: Cohort, y: object, learn: bool) -> pd.DataFrame:
-        rows = self.transformer.fit_transform(cohort, y) if learn else self.transformer.transform(cohort)
-        return pd.DataFrame(in_subject_order(rows, cohort))

@@ -293,8 +293,7 @@ def _markers(cohort: Cohort) -> pd.DataFrame:
 
 def _changing(cohort: Cohort, markers: pd.DataFrame) -> list[str]:
     """The columns of `markers` that are in no static modality."""
-    modalities = [columns for name, columns in cohort.modalities.items() if name not in cohort.about.static]
-    return [column for columns in modalities for column in columns if column in markers]
+    return [column for name in cohort.changing for column in cohort.modalities[name] if column in markers]
 
 
 def _over_icv(table: pd.DataFrame, volumes: Sequence[str], icv: pd.Series) -> pd.DataFrame:

@@ -21,8 +21,7 @@ def changes(cohort: Cohort) -> pd.Series:
       chance would put there. That is the part that GALE can remove. It is 0 for noise that has no direction.
     - "drift" is the share that is the same for everyone, as decline is and a nuisance is not.
     """
-    changing = [name for name in cohort.modalities if name not in cohort.about.static]
-    values = cohort.only(changing).features.to_numpy(float)
+    values = cohort.only(cohort.changing).features.to_numpy(float)
     mean, scale = moments(values[cohort.first])
     d = values.shape[1]
 
