@@ -168,6 +168,12 @@ def test_compare_refuses_bad_methods_and_small_cohorts(cohort):
         galenb.compare(cohort[:9], "MMSE")
 
 
+@pytest.mark.parametrize("inputs", [["marker"], MARKERS])
+def test_inputs_that_do_not_exist_are_refused(cohort, inputs):
+    with pytest.raises(ValueError, match="inputs must be one of"):
+        forecasting.forecasts(cohort, "MMSE", inputs=inputs, against=[])
+
+
 class Faulty(BaseEstimator):
     def __init__(self, read=len):
         self.read = read

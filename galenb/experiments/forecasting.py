@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from galenb import extremes
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
-from galenb.estimators import in_subject_order
+from galenb.estimators import in_subject_order, require_choice
 from galenb.experiments import jobs
 from galenb.experiments.folds import held_out, last_step, picks_columns, require_estimators
 from galenb.experiments.forecast_controls import TunedRidge, controls
@@ -99,6 +99,8 @@ def forecasts(
     """Every method's held-out forecast for every subject. These are participants' rows: report only aggregates."""
     methods = methods or {}
     require_estimators(methods, taken=METHODS)
+    for given in inputs:
+        require_choice("Each of inputs", given, INPUTS)
     for name in against:
         if name not in METHODS:
             raise ValueError(f"There is no method {name!r}; choose from {list(METHODS)}.{nearest(name, METHODS)}")
@@ -116,9 +118,8 @@ def forecasts(
         )
 
     tests = held_out(len(cohort), N_FOLDS, seed)
-    work = [
-        (cohort, score, given, test, methods, [*against, "Forecaster"], full) for given, test in product(inputs, tests)
-    ]
+    built_in = [*against, "Forecaster"]
+    work = [(cohort, score, given, test, methods, built_in, full) for given, test in product(inputs, tests)]
     table = pd.concat(jobs.run(_forecast_fold, work, "forecasts", cache), ignore_index=True)
 
     history, observed, horizon = cohort.hold_out(score)
@@ -198,7 +199,7 @@ def forecast(method: Any, fold: Fold) -> np.ndarray:
         return _on_cohorts(clone(method, safe=False), fold)
     except Exception as with_cohort:
         try:
-            return _on_matrices(clone(method, safe=False), fold)
+            return _on_cohorts(make_pipeline(summary("last"), clone(method, safe=False)), fold)
         except (NotACohort, AttributeError):
             if isinstance(with_cohort, NotAMatrix):
                 raise
@@ -216,6 +217,7 @@ def _as_forecaster(model: Any, fold: Fold) -> np.ndarray:
 
 
 def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
+    """Fit a regressor of Cohorts. If it is a Pipeline whose last step gets a matrix, that step gets the context too."""
     train: Any = fold.train
     test: Any = fold.test
     if isinstance(model, Pipeline) and len(model) > 1:
@@ -224,18 +226,12 @@ def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
         test = in_subject_order(head.transform(test), fold.test)
         if not isinstance(train, Cohort):
             context = Scaled(Context())
-            train = np.hstack([train, context.fit_transform(fold.train)])
+            tables = [pd.DataFrame(train), context.fit_transform(fold.train)]
+            train = np.hstack(tables)
             test = np.hstack([test, context.transform(fold.test)])
-    model.fit(train, fold.y)
-    return model.predict(test)
-
-
-def _on_matrices(model: Any, fold: Fold) -> np.ndarray:
-    steps = [summary("last"), Scaled(Context())]
-    train = pd.concat([step.fit_transform(fold.train) for step in steps], axis=1)
-    test = pd.concat([step.transform(fold.test) for step in steps], axis=1)
-    if not picks_columns(model):
-        train, test = train.to_numpy(copy=True), test.to_numpy(copy=True)
+            if picks_columns(model):
+                names = [str(name) for table in tables for name in table]
+                train, test = pd.DataFrame(train, columns=names), pd.DataFrame(test, columns=names)
     model.fit(train, fold.y)
     return model.predict(test)
 
