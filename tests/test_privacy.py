@@ -50,6 +50,14 @@ def test_the_file_is_the_same_whatever_fewer_than_five_subjects_have(clinic, tmp
     assert files[0] == files[1]
 
 
+def test_the_stager_names_no_category_that_few_subjects_still_have(clinic):
+    table = clinic(40)
+    in_hay = (table.years == 0) | (table.id == "p0")  # everyone else has moved away
+    cohort = cohort_of(table.assign(town=np.where(in_hay, "Hay", "London")), covariates=["town"], diagnosis="dx")
+    names = fit_models(cohort, [])["stager"].feature_names_in_
+    assert [name for name in names if name.startswith("town")] == ["town=London"]
+
+
 def test_no_subjects_score_is_stored_as_a_limit(clinic):
     assert np.isinf(galenb.Forecaster("Memory").fit(cohort_of(clinic(), scores=["Memory"])).limits_).all()
 

@@ -16,6 +16,7 @@ from galenb.history import moments
 FILTERS = (8, 16)  # in the first and the second convolution
 WIDTH = 5  # of a filter
 BATCH = 32
+CHECK_ONE_IN = 5  # training rows, to choose the epoch
 LONG = 256  # a longer vector is read at every other position, which keeps the last layer small
 GAIN = 8  # the last layer's inputs are scaled to about this length, so that one learning rate suits every width
 ADAM = optax.adam(learning_rate=2e-3)
@@ -45,7 +46,7 @@ class ConvNet(RegressorMixin, BaseEstimator):
         Y = ((y - self.mean_) / self.scale_).reshape(len(X), -1).astype(np.float32)
 
         rng = np.random.default_rng(self.random_state)
-        check, train = np.split(rng.permutation(len(X)), [max(1, len(X) // 5)])
+        check, train = np.split(rng.permutation(len(X)), [max(1, len(X) // CHECK_ONE_IN)])
         n_pooled = FILTERS[1] * ceil(X.shape[1] / (2 * _stride(X) ** 2))
         network = _untrained(n_pooled, Y.shape[1], rng)
         state = ADAM.init(network)

@@ -26,7 +26,7 @@ from galenb.metric.diml import DIML
 from galenb.metric.features import covariate_features, staging_features
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
-from galenb.metric.selection import SMALLEST_STAGE, common_stages, severity_of, stage_ranks
+from galenb.metric.selection import SMALLEST_STAGE, common_stages, last_diagnosed, severity_of, stage_ranks
 from galenb.trajectory.stager import Stager
 
 HIGHEST = {"balanced accuracy": 1, "AUC": 1, "Brier": 2}  # that each measure can be
@@ -72,8 +72,7 @@ def staging_folds(
     cohort: Cohort, seed: int = 0, *, methods: Mapping[str, Any] | None = None, cache: str = ""
 ) -> pd.DataFrame:
     """What `staging_benchmark` summarises: a row for each "method" and "fold", with a column for each measure."""
-    history = cohort.until(cohort.last_where(stage_ranks(require_cohort(cohort)) >= 0))
-    ranks = stage_ranks(history)[history.last]
+    history, ranks = last_diagnosed(require_cohort(cohort))
     common = common_stages(ranks)
     kept = np.isin(ranks, common)
     history = history[kept]

@@ -132,6 +132,8 @@ class Trial(NamedTuple):
 
 
 class Represented(NamedTuple):
+    """What a representation made of one training set. `compare_vectors` explains the last two."""
+
     vectors: np.ndarray  # everyone's
     from_pca: float
     setting: str
@@ -141,20 +143,22 @@ def run_trials(trials: Mapping[tuple, Trial], names: Sequence[str], cache: str =
     """The rows of `compare_vectors`, for trials on any number of cohorts. Their keys fill the columns `names`."""
     fits = [(key, learners, folds) for key, trial in trials.items() for learners, folds in trial.task.training_sets()]
     work = [(trials[key].representation, trials[key].task, learners) for key, learners, _ in fits]
+    represented = jobs.run(represent, work, "representations", cache)
+
     cells, regressions = [], []
-    for (key, _, folds), found in zip(fits, jobs.run(represent, work, "representations", cache), strict=True):
+    for (key, _, folds), found in zip(fits, represented, strict=True):
         task, _, regressors = trials[key]
         for (name, regressor), fold in product(regressors.items(), folds):
             cells.append((key, name, fold, found))
             regressions.append((regressor, found.vectors, task.Y, task.tests[fold]))
+    errors = jobs.run(regress, regressions, "regressors", cache)
 
     by_chance = {key: trial.task.error_of_the_mean() for key, trial in trials.items()}
     rows = []
-    for (key, name, fold, found), errors in zip(
-        cells, jobs.run(regress, regressions, "regressors", cache), strict=True
-    ):
-        for score, error in errors.items():
-            rows.append((*key, name, score, fold, error, 100 * error / by_chance[key][score], *found[1:]))
+    for (key, name, fold, found), by_score in zip(cells, errors, strict=True):
+        for score, error in by_score.items():
+            relative = 100 * error / by_chance[key][score]
+            rows.append((*key, name, score, fold, error, relative, found.from_pca, found.setting))
     return pd.DataFrame(rows, columns=[*names, "regressor", "score", "fold", "rmse", "relative", "from_pca", "setting"])
 
 

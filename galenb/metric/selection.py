@@ -11,7 +11,7 @@ from galenb.errors import NotApplicable
 from galenb.estimators import require_choice
 from galenb.metric.features import covariate_features, diml_features
 
-SMALLEST_STAGE = 5  # a stage with fewer subjects is left out
+SMALLEST_STAGE = 5  # a stage with fewer subjects is too rare to learn: our choice, as a round small number
 
 
 def stage_ranks(cohort: Cohort) -> np.ndarray:
@@ -19,6 +19,12 @@ def stage_ranks(cohort: Cohort) -> np.ndarray:
     if not cohort.about.stages:
         raise NotApplicable("Staging needs diagnoses and their order, from healthy to worst (`stages`).")
     return pd.Index(cohort.about.stages, dtype=object).get_indexer(pd.Index(cohort.diagnosis, dtype=object))
+
+
+def last_diagnosed(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
+    """The histories up to each subject's last diagnosed visit, and the rank of their stage at that visit."""
+    history = cohort.until(cohort.last_where(stage_ranks(cohort) >= 0))
+    return history, stage_ranks(history)[history.last]
 
 
 def severity_of(cohort: Cohort) -> np.ndarray:

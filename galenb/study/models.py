@@ -16,7 +16,7 @@ from galenb.io import is_study, read_cohort
 from galenb.io.conform import conform, describe
 from galenb.io.models import load_model
 from galenb.metric.features import covariate_features, staging_features
-from galenb.metric.selection import common_stages, severity_of, stage_ranks
+from galenb.metric.selection import common_stages, last_diagnosed, severity_of
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 from galenb.trajectory.forecaster import Forecaster
@@ -25,6 +25,10 @@ from galenb.trajectory.summary import Trajectory
 
 N_FOLDS = 5
 MODELS = "models.npz"
+
+# GALE's vectors are kept well short of the numbers of features and of subjects. Both margins are our choice.
+FEATURES_PER_COMPONENT = 2
+SUBJECTS_PER_COMPONENT = 4
 
 
 def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
@@ -49,7 +53,8 @@ def fit_models(cohort: Cohort, scores: list[str], cache: str = "") -> dict[str, 
 def _fit_all(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
     models = fit_predictors(cohort, scores)
     adjusted = models["adjuster"].transform(cohort)
-    length = max(1, min(GALE().n_components, cohort.features.shape[1] // 2, len(cohort) // 4))
+    room = min(cohort.features.shape[1] // FEATURES_PER_COMPONENT, len(cohort) // SUBJECTS_PER_COMPONENT)
+    length = max(1, min(GALE().n_components, room))
     return models | {"GALE": GALE(length).fit(adjusted), "Trajectory": Trajectory().fit(adjusted)}
 
 
@@ -63,7 +68,7 @@ def fit_predictors(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
         except NotApplicable as reason:
             models["skipped"].append(str(reason))
     try:
-        stager = models["stager"] = _fit_stager(cohort)
+        models["stager"] = stager = _fit_stager(cohort)
         if not stager.learned_.all():
             models["skipped"].append(too_rare(stager.classes_[~stager.learned_].tolist()))
     except NotApplicable as reason:
@@ -72,10 +77,9 @@ def fit_predictors(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
 
 
 def _fit_stager(cohort: Cohort) -> Stager:
-    """On each subject's last diagnosed visit."""
-    diagnosed = cohort.until(cohort.last_where(stage_ranks(cohort) >= 0))
-    ranks = stage_ranks(diagnosed)[diagnosed.last]
-    common_stages(ranks)
+    """A Stager, fitted on each subject's last diagnosed visit."""
+    diagnosed, ranks = last_diagnosed(cohort)
+    common_stages(ranks)  # it raises NotApplicable unless two stages are large enough
     X = staging_features(diagnosed).drop(columns=_rare_categories(diagnosed))
     stages = [text(stage) for stage in cohort.about.stages]
     with warnings.catch_warnings():  # of a rare stage, the page itself tells
@@ -84,7 +88,11 @@ def _fit_stager(cohort: Cohort) -> Stager:
 
 
 def _rare_categories(cohort: Cohort) -> list[str]:
-    """Columns such as "site=Oslo" that few subjects belong to. A saved model must not name them."""
+    """Columns such as "site=Oslo" that few subjects belong to. A saved model must not name them.
+
+    The Stager sees each subject's latest category alone, so only that counts. The Forecaster sees every visit, and its
+    `history.common_levels` also counts those who have since moved.
+    """
     table = covariate_features(cohort).drop(columns=cohort.covariates.columns, errors="ignore")
     return table.columns[table.sum() < FEWEST_SUBJECTS].tolist()
 

@@ -18,13 +18,15 @@ from galenb.intake.stages import places
 from galenb.metric.features import staging_features
 from galenb.privacy import FEWEST_SUBJECTS
 from galenb.study.models import N_FOLDS, fit_predictors
+from galenb.trajectory.forecaster import USUAL_COVERAGE
 
-COVERAGE = 0.9
+ROUND_OFF = 1e-9  # by which a score at its floor or ceiling may miss an interval that ends there
 
 
 def vectors(models: dict[str, Any], cohort: Cohort) -> dict[str, pd.DataFrame]:
     """Each enrichment's vector for every subject. Neither reads a score, and all rows share one basis."""
-    adjusted, tables = models["adjuster"].transform(cohort), {}
+    adjusted = models["adjuster"].transform(cohort)
+    tables = {}
     for name in ("GALE", "Trajectory"):
         table = pd.DataFrame(models[name].transform(adjusted), columns=models[name].get_feature_names_out())
         tables[f"vectors_{name.lower()}"] = pd.concat([pd.Series(cohort.subjects, name="subject"), table], axis=1)
@@ -33,31 +35,43 @@ def vectors(models: dict[str, Any], cohort: Cohort) -> dict[str, pd.DataFrame]:
 
 def predictions(models: dict[str, Any], cohort: Cohort, horizon: float) -> dict[str, pd.DataFrame]:
     """Forecasts of each last score and of the next, and the stage at the last diagnosed visit, or else the last."""
-    adjusted, forecasts, tables = models["adjuster"].transform(cohort), [], {}
+    adjusted = models["adjuster"].transform(cohort)
+    forecasts = []
     for score, model in models["forecasters"].items():
-        if (cohort.last_where(~np.isnan(cohort.score(score))) > cohort.first).any():
+        last_scored = cohort.last_where(~np.isnan(cohort.score(score)))
+        if (last_scored > cohort.first).any():
             forecasts.append(_forecast(model, "last scored visit", *adjusted.hold_out(score)))
         forecasts.append(_forecast(model, "future", adjusted, np.nan, np.full(len(cohort), float(horizon))))
+
+    tables = {}
     if forecasts:
         tables["forecasts"] = pd.concat(forecasts, ignore_index=True)
-    if stager := models.get("stager"):
-        rows = cohort.last_where(pd.notna(cohort.diagnosis))
-        rows = np.where(rows < 0, cohort.last, rows)
-        X = staging_features(cohort.until(rows), like=stager.feature_names_in_)
-        labels, stages = pd.Series(cohort.diagnosis[rows], dtype=object), stager.stages
-        as_trained = each(pd.Series(places(labels, stages)), lambda place: stages[int(place)])
-        observed = as_trained.where(as_trained.notna(), each(labels, text))
-        if cohort.about.trust:  # a marker's latest value and its yearly change are columns named after it
-            stager = copy(stager).set_params(trust=[f"{name}*" for name in cohort.about.trust])
-        head = {"subject": cohort.subjects, "years": cohort.time[rows], "observed": observed}
-        chances = pd.DataFrame(stager.predict_proba(X), columns=stager.classes_)
-        chances = chances.reindex(columns=stager.stages, fill_value=0.0).add_prefix("probability of ")
-        tables["stages"] = pd.DataFrame(head | {"predicted": stager.predict(X)}).join(chances)
+    if "stager" in models:
+        tables["stages"] = _stages(models["stager"], cohort)
     return tables
 
 
+def _stages(stager: Any, cohort: Cohort) -> pd.DataFrame:
+    """Each subject's observed and predicted stage, and the probability of every stage."""
+    rows = cohort.last_where(pd.notna(cohort.diagnosis))
+    rows = np.where(rows < 0, cohort.last, rows)
+    X = staging_features(cohort.until(rows), like=stager.feature_names_in_)
+
+    # A diagnosis is spelt as it was in training, so that CN here matches NC there. One that is new stays as it is.
+    labels = pd.Series(cohort.diagnosis[rows], dtype=object)
+    as_trained = each(pd.Series(places(labels, stager.stages)), lambda place: stager.stages[int(place)])
+    observed = as_trained.where(as_trained.notna(), each(labels, text))
+
+    if cohort.about.trust:  # a marker's latest value and its yearly change are columns named after it
+        stager = copy(stager).set_params(trust=[f"{name}*" for name in cohort.about.trust])
+    chances = pd.DataFrame(stager.predict_proba(X), columns=stager.classes_)
+    chances = chances.reindex(columns=stager.stages, fill_value=0.0).add_prefix("probability of ")
+    table = pd.DataFrame({"subject": cohort.subjects, "years": cohort.time[rows], "observed": observed})
+    return table.assign(predicted=stager.predict(X)).join(chances)
+
+
 def _forecast(model: Any, target: str, history: Cohort, observed: Any, horizon: np.ndarray) -> pd.DataFrame:
-    low, high = model.predict_interval(history, horizon, COVERAGE).T
+    low, high = model.predict_interval(history, horizon, USUAL_COVERAGE).T
     return pd.DataFrame(
         {
             "subject": history.subjects,
@@ -79,12 +93,14 @@ def out_of_fold(cohort: Cohort, scores: list[str], horizon: float, cache: str = 
     latest = pd.Series(cohort.diagnosis).groupby(cohort.owner).last().fillna("")
     tests = held_out(len(cohort), N_FOLDS, strata=latest.to_numpy())
     results = jobs.run(_fold, [(cohort, test, scores, horizon) for test in tests], "folds", cache)
-    fold, tables = tests.argmax(axis=0), {}
-    position = pd.Index(cohort.subjects)
-    for name in dict.fromkeys(name for result in results for name in result):
+    fold = tests.argmax(axis=0) + 1
+    names = dict.fromkeys(name for result in results for name in result)  # a fold may lack a table
+    tables = {}
+    for name in names:
         table = pd.concat([result[name] for result in results if name in result], ignore_index=True)
-        table.insert(1, "fold", fold[position.get_indexer(table["subject"])] + 1)
-        tables[name] = table.iloc[np.argsort(position.get_indexer(table["subject"]), kind="stable")]
+        position = pd.Index(cohort.subjects).get_indexer(table["subject"])
+        table.insert(1, "fold", fold[position])
+        tables[name] = table.iloc[np.argsort(position, kind="stable")]
     return tables
 
 
@@ -109,7 +125,7 @@ def forecast_errors(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     for score, part in known.dropna(subset=["observed", "last score"]).groupby("score", sort=False):
         if len(part) >= FEWEST_SUBJECTS:
             errors = part[["predicted", "last score"]].sub(part["observed"], axis=0)
-            inside = part["observed"].between(part["low"] - 1e-9, part["high"] + 1e-9)
+            inside = part["observed"].between(part["low"] - ROUND_OFF, part["high"] + ROUND_OFF)
             rows[score] = (len(part), part["horizon"].mean(), *np.sqrt((errors**2).mean()), inside.mean())
     if not rows:
         raise NotApplicable(

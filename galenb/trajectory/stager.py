@@ -14,6 +14,7 @@ from galenb import units
 from galenb.history import moments
 from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
+from galenb.metric.selection import SMALLEST_STAGE
 from galenb.privacy import rare_columns
 
 # The settings from here to IMAGINARY_SUBJECTS were chosen by trial. None is tuned to a user's cohort.
@@ -27,7 +28,6 @@ CALIBRATION_C = 3  # scikit-learn's C, the inverse of the penalty, in the logist
 BLENDING_STEPS = 100
 IMAGINARY_SUBJECTS = 2  # added to each regression's share, so that none drops out of the blend by luck
 
-FEWEST_IN_STAGE = 5  # training subjects, for a stage to be named: our choice, as a round small number
 CALIBRATION_TOL = 1e-6  # tight enough that the probabilities do not depend on where the solver stopped
 NULL_DIRECTION = 1e-10  # an eigenvalue below this share of the largest is round-off
 
@@ -181,8 +181,8 @@ class Stager(ClassifierMixin, BaseEstimator):
         A stage is left out only beside one that is large enough and at least twice its size, so a tiny fit keeps all.
         """
         largest = counts.max()
-        outnumbered = (largest >= FEWEST_IN_STAGE) & (largest >= 2 * counts)
-        rare = (counts < FEWEST_IN_STAGE) & outnumbered
+        outnumbered = (largest >= SMALLEST_STAGE) & (largest >= 2 * counts)
+        rare = (counts < SMALLEST_STAGE) & outnumbered
         if rare.any():
             warnings.warn(too_rare(self.classes_[rare].tolist()), stacklevel=3)
         return ~rare
@@ -266,7 +266,7 @@ class Stager(ClassifierMixin, BaseEstimator):
 def too_rare(stages: list[Any]) -> str:
     """What to tell the user of stages that `predict` will not name."""
     return (
-        f"The stage(s) {stages} have fewer than {FEWEST_IN_STAGE} training subjects: too rare to learn, so they are "
+        f"The stage(s) {stages} have fewer than {SMALLEST_STAGE} training subjects: too rare to learn, so they are "
         "never predicted. To use those subjects, merge them into a neighbouring stage with `stages`."
     )
 
