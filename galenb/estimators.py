@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from galenb.cohort import Cohort
 
@@ -52,6 +52,29 @@ def subject_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
     if matrix.ndim != 2 or len(matrix) != len(cohort):
         raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
     return matrix
+
+
+class NumberedOutputs:
+    """For a transformer that gives a column for each row of its `components_`."""
+
+    components_: np.ndarray
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            If given, it must match the columns seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_components,)
+            The class's name and a number, such as "gale0" and "gale1".
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
 
 class CohortTransformer(TransformerMixin, BaseEstimator):

@@ -1,6 +1,7 @@
 """Eq. 1 to 13 and Algorithms 1 to 3, each against something independent."""
 
 from copy import copy
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.linalg import orthogonal_procrustes
 from sklearn.decomposition import PCA
 
 from galenb import GALE
-from galenb.gale.objective import Gammas, Subject, block_norms, leading_axes, polar, residuals, row_norms
+from galenb.gale.objective import Gammas, Subject, block_norms, heat_kernel, leading_axes, polar, residuals, row_norms
 from galenb.gale.paper import Algorithm3
 from galenb.gale.reweighting import reweight, weights
 
@@ -40,7 +41,8 @@ def test_eq2_is_twice_the_laplacians_trace():
     rng = np.random.default_rng(0)
     visits, W = rng.normal(size=(5, 7)), polar(rng.normal(size=(7, 2)))
     S = np.exp(-(norm(visits[:, None] - visits, axis=2) ** 2) / 9)
-    subject = Subject.of(visits[0], visits, np.array([0, 7]), width=9)
+    subject = Subject.of(visits[0], visits, np.array([0, 7]))
+    subject = replace(subject, similarities=heat_kernel(subject.lengths**2, width=9))
     squared = (subject.weights * subject.lengths) @ row_norms(subject.differences() @ W) ** 2
     assert squared == pytest.approx(2 * np.trace(W.T @ visits.T @ (np.diag(S.sum(axis=1)) - S) @ visits @ W))
 

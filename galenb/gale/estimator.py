@@ -6,17 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from galenb.baseline import BaselineScaling
 from galenb.cohort import Cohort, require_cohort
-from galenb.estimators import require_choice, require_count, require_weight
+from galenb.estimators import NumberedOutputs, require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
 from galenb.gale.objective import TINY, Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
 from galenb.gale.paper import Algorithm3
@@ -26,7 +24,7 @@ from galenb.gale.shared import SharedProblem
 WORTH_THREADS = 4000  # numbers in W, up to which threads cost more than they save; chosen by trial on the benchmarks
 
 
-class GALE(BaselineScaling):
+class GALE(NumberedOutputs, BaselineScaling):
     """Globally aligned longitudinal enrichment: one vector for each subject, from any number of visits.
 
     GALE learns one orthonormal projection W0 for the cohort, and one W_i for each subject, at a minimum of the paper's
@@ -158,7 +156,7 @@ class GALE(BaselineScaling):
             X = np.array([subject.x for subject in subjects])
             W0 = self._learn_W0(subjects, X, each)
             self.components_ = np.ascontiguousarray(W0.T)
-            vectors, solutions = self._solve(subjects, each, keep=_vector)
+            vectors, solutions = self._solve(subjects, each, as_vectors=True)
             terms = np.sum([solution.terms for solution in solutions], axis=0)
             self.objective_ = global_cost(X, W0, self.edges_, self._gammas) + float(terms @ self._gammas)
 
@@ -184,7 +182,7 @@ class GALE(BaselineScaling):
         vectors : ndarray of shape (n_subjects, n_components)
             Row i belongs to ``cohort.subjects[i]``.
         """
-        return self._apply(cohort, keep=_vector)
+        return self._apply(cohort, as_vectors=True)
 
     def local_projections(self, cohort: Cohort) -> np.ndarray:
         """Each subject's orthonormal W_i. The model does not store them, so they are solved afresh.
@@ -198,7 +196,7 @@ class GALE(BaselineScaling):
         -------
         W : ndarray of shape (n_subjects, n_features, n_components)
         """
-        return self._apply(cohort, keep=_projection)
+        return self._apply(cohort, as_vectors=False)
 
     def learn_scales(self, cohort: Cohort) -> list[Subject]:
         """The first part of `fit`: learn the filling, the scaling and the heat kernel's width, but not W0.
@@ -242,23 +240,6 @@ class GALE(BaselineScaling):
         """
         baselines, visits = self._read(cohort)
         return self._with_similarities(self._unweighted_subjects(cohort, baselines, visits))
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the vectors' entries.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            If given, it must equal `feature_names_in_`.
-
-        Returns
-        -------
-        names : ndarray of shape (n_components,)
-            "gale0", "gale1" and so on.
-        """
-        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")  # `learn_scales` sets other attributes, and is not yet a fit
@@ -306,20 +287,22 @@ class GALE(BaselineScaling):
         problem = SharedProblem(subjects, self.edges_, self.n_components, each=each)
         return learn_shared(problem, subjects, self.edges_, self._gammas)
 
-    def _apply(self, cohort: Cohort, keep: Callable) -> np.ndarray:
-        """Solve new subjects, and return `keep(W_i, x_i)` for each."""
+    def _apply(self, cohort: Cohort, as_vectors: bool) -> np.ndarray:
+        """Solve new subjects, and return each one's vector, or else their W_i."""
         check_is_fitted(self)
         baselines, visits = self._read(cohort)
         self._require_same_units(cohort, baselines)
         with blas_threads(self.components_.size) as each:
             subjects = self._with_similarities(self._unweighted_subjects(cohort, baselines, visits))
-            kept, _ = self._solve(subjects, each, keep)
+            kept, _ = self._solve(subjects, each, as_vectors)
         return kept
 
-    def _solve(self, subjects: Sequence[Subject], each: Callable, keep: Callable) -> tuple[np.ndarray, list[Solution]]:
-        """With W0 held: `keep(W_i, x_i)` for every subject, and their solutions.
+    def _solve(
+        self, subjects: Sequence[Subject], each: Callable, as_vectors: bool
+    ) -> tuple[np.ndarray, list[Solution]]:
+        """With W0 held: every subject's vector, or else their W_i; and their solutions.
 
-        All the W_i together may not fit in memory, so each solution's W is replaced at once by what is kept of it.
+        All the W_i together may not fit in memory, so `as_vectors` replaces each solution's W at once by its vector.
         """
         W0 = np.ascontiguousarray(self.components_.T)
         if self.solver == "paper":
@@ -329,7 +312,7 @@ class GALE(BaselineScaling):
 
         def solve(subject: Subject) -> Solution:
             solution = solver(subject)
-            return solution._replace(W=keep(solution.W, subject.x))
+            return solution._replace(W=subject.x @ solution.W) if as_vectors else solution
 
         solutions = list(each(solve, subjects))
         unsettled = sum(not solution.converged for solution in solutions)
@@ -356,14 +339,6 @@ class GALE(BaselineScaling):
                 terms = local_terms(subject, W, W0, self.edges_)
                 solutions[id(subject)] = Solution(W, terms, excess=lowest - lowest[-1], converged=settled)
         return lambda subject: solutions[id(subject)]
-
-
-def _vector(W: np.ndarray, x: np.ndarray) -> np.ndarray:
-    return x @ W
-
-
-def _projection(W: np.ndarray, x: np.ndarray) -> np.ndarray:
-    return W
 
 
 def _checked_similarities(function: Callable, squared_distances: np.ndarray) -> np.ndarray:

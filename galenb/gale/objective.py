@@ -48,11 +48,8 @@ class Subject:
     similarities: np.ndarray  # (p,) each s_jk
 
     @classmethod
-    def of(cls, x: np.ndarray, follow_ups: np.ndarray, edges: np.ndarray, width: float = np.inf) -> "Subject":
-        """From a baseline and the (visits, d) follow-ups, where a gap is NaN and gives no difference.
-
-        The similarities are those of a heat kernel of this `width`. With the default, they are all 1.
-        """
+    def of(cls, x: np.ndarray, follow_ups: np.ndarray, edges: np.ndarray) -> "Subject":
+        """From a baseline and the (visits, d) follow-ups, with every s_jk at 1. A gap gives no difference."""
         highest = np.fmax.reduce(follow_ups, initial=-np.inf)  # fmax and fmin pass over gaps
         lowest = np.fmin.reduce(follow_ups, initial=np.inf)
         modality_moves = np.logical_or.reduceat(highest > lowest, edges[:-1])
@@ -69,7 +66,7 @@ class Subject:
         U, singular_values, Vt = np.linalg.svd(differences / lengths[:, None], full_matrices=False)
         spanned = singular_values > RANK_ROUND_OFF
         C = (U * singular_values)[:, spanned]
-        return cls(x, moves, C, Vt[spanned], lengths, heat_kernel(lengths**2, width))
+        return cls(x, moves, C, Vt[spanned], lengths, similarities=np.ones(len(lengths)))
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -5,22 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from galenb.cohort import require_columns, require_row_order
+from galenb.estimators import NumberedOutputs
 
 BLOCK = 2**21  # distances held at once, which is 16 MB
 MOST_RATINGS = 10  # distinct fractions that are still taken for stages, as CDR's five are, and not for a measurement
 NO_VARIANCE = 1e-13  # an eigenvalue below this share of the largest is float64's round-off
 
 
-class Mahalanobis(TransformerMixin, BaseEstimator):
+class Mahalanobis(NumberedOutputs, TransformerMixin, BaseEstimator):
     """A learned metric M = LᵀL, with L in `components_`. Euclidean distances after `transform` are distances in M."""
-
-    components_: np.ndarray
 
     def transform(self, X: Any) -> np.ndarray:
         """Map each row x to L x, so that Euclidean distances become distances in the learned metric.
@@ -35,23 +34,6 @@ class Mahalanobis(TransformerMixin, BaseEstimator):
         mapped : ndarray of shape (n_samples, n_features)
         """
         return new_rows(self, X) @ self.components_.T
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns that `transform` gives.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            If given, it must match the columns seen in `fit`.
-
-        Returns
-        -------
-        names : ndarray of shape (n_features,)
-            The class's name and a number, such as "diml0" and "diml1".
-        """
-        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
     def _keep(self, L: np.ndarray) -> None:
         """Store L, with a row for each feature. Rows of zeros stand for directions in which nothing varied."""
