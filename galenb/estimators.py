@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from galenb.cohort import Cohort
 
 
-def require_count(name: str, value: Any) -> None:
-    """A parameter such as `max_iter` must be a whole number from 1."""
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    """A parameter such as `max_iter` must be a whole number, from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def require_weight(name: str, value: Any) -> None:

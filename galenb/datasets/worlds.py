@@ -8,7 +8,7 @@ import pandas as pd
 
 from galenb.cohort import Cohort
 from galenb.datasets import anatomy
-from galenb.datasets.simulate import SNP_BLOCK, STAGES, WITH_MASKS, genotypes
+from galenb.datasets.simulate import SNP_BLOCK, STAGES, WITH_MASKS, draw_stages, genotypes
 from galenb.metric.selection import Selection
 
 N_REGIONS = 40
@@ -17,6 +17,7 @@ N_VISITS = 6  # a year apart. The last one's score is the target.
 OWN_ANATOMY = 0.5  # the spread of a region around what the factors give it, which is about 1
 N_NUISANCES = 2  # directions of a subject's own, such as how they lie in the scanner
 SCORE_NOISE = 0.3
+STAGE_GAP = 2.0  # deviations of the noise between one stage and the next, in both staging worlds
 
 
 def visits_world(
@@ -120,18 +121,16 @@ def staging_world(n_subjects: int, n_features: int, *, even: bool, seed: int = 0
     (30, 4)
     """
     rng = np.random.default_rng(seed)
-    edges = np.round(np.cumsum(WITH_MASKS) / WITH_MASKS.sum() * n_subjects)
-    y = np.searchsorted(edges, rng.permutation(n_subjects), side="right")
+    y = draw_stages(rng, WITH_MASKS, n_subjects)
     course = y + rng.uniform(-0.5, 0.5, n_subjects)
     means, test_noise = anatomy.SCORES["MMSE"]
     mmse = np.interp(course, [0, 1, 2], means) + test_noise * rng.normal(size=n_subjects)
 
-    strength = 2.0  # deviations of the noise between one stage and the next, in both worlds
     X = rng.normal(size=(n_subjects, n_features))
     if even:
-        X += strength / np.sqrt(n_features) * course[:, None]
+        X += STAGE_GAP / np.sqrt(n_features) * course[:, None]
     else:
-        X[:, 0] += strength * course
+        X[:, 0] += STAGE_GAP * course
         X += rng.normal(size=(n_subjects, 1))
     table = pd.DataFrame(X).add_prefix("feature")
     return Selection(table, np.ones(n_features, bool), table[[]], y, mmse, STAGES, "Simulated.")
