@@ -32,8 +32,9 @@ def find(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     limits = np.repeat(NO_LIMITS, len(columns), axis=1)
     for j in np.flatnonzero(counts):
         others = values[~extreme[:, j], j]
-        below, above = (low[j] - np.nanmin(others)) // width[j], (np.nanmax(others) - high[j]) // width[j]
-        limits[:, j] = low[j] - (below + 1) * width[j], high[j] + (above + 1) * width[j]
+        widths_below = (low[j] - np.nanmin(others)) // width[j] + 1
+        widths_above = (np.nanmax(others) - high[j]) // width[j] + 1
+        limits[:, j] = low[j] - widths_below * width[j], high[j] + widths_above * width[j]
     return counts, limits
 
 

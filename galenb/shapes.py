@@ -19,9 +19,15 @@ def _overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     if not (a.any() and b.any()):
         raise ValueError("A hippocampal mask is empty.")
     union = a | b
-    box = np.prod([np.ptp(np.flatnonzero(union.any(axis=others))) + 1 for others in ((1, 2), (0, 2), (0, 1))])
-    in_a, in_b, both = np.count_nonzero(a), np.count_nonzero(b), np.count_nonzero(a & b)
-    return np.array([[box - in_a - in_b + both, in_b - both], [in_a - both, both]])
+    box = 1
+    for other_axes in ((1, 2), (0, 2), (0, 1)):
+        slices = np.flatnonzero(union.any(axis=other_axes))
+        box *= slices[-1] - slices[0] + 1
+    both = np.count_nonzero(a & b)
+    only_a = np.count_nonzero(a) - both
+    only_b = np.count_nonzero(b) - both
+    neither = box - both - only_a - only_b
+    return np.array([[neither, only_b], [only_a, both]])
 
 
 def _dice(counts: np.ndarray) -> float:
