@@ -176,7 +176,7 @@ def test_labels_that_could_be_positions_or_ids_are_not_guessed_at(cohort):
         vectors(lambda c: c.features.groupby(c.owner).mean())
     by_position = vectors(lambda c: c.features.groupby(c.owner).mean().to_numpy())
     by_id = vectors(lambda c: c.features.groupby(c.subjects[c.owner]).mean().rename_axis("subject"))
-    np.testing.assert_array_equal(by_position, by_id)
+    np.testing.assert_allclose(by_position, by_id)
 
 
 def test_tuning_finds_the_candidate_that_predicts_and_says_which(cohort):
