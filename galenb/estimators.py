@@ -5,16 +5,18 @@ from functools import wraps
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from galenb.cohort import Cohort
 
 
-def require_count(name: str, value: Any) -> None:
-    """A parameter such as `max_iter` must be a whole number from 1."""
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    """A parameter such as `max_iter` must be a whole number, from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def require_weight(name: str, value: Any) -> None:
@@ -31,8 +33,48 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def in_subject_order(rows: Any, cohort: Cohort) -> Any:
     """A transformer's output in the cohort's order, if it is a table that is indexed by the subjects' ids."""
-    by_subject = isinstance(rows, pd.DataFrame) and not isinstance(rows.index, pd.RangeIndex) and rows.index.is_unique
-    return rows.loc[cohort.subjects] if by_subject and set(rows.index) == set(cohort.subjects) else rows
+    if not isinstance(rows, pd.DataFrame) or isinstance(rows.index, pd.RangeIndex):
+        return rows
+    if not rows.index.is_unique or set(rows.index) != set(cohort.subjects):
+        return rows
+    labels = rows.index.tolist()
+    if labels == list(range(len(cohort))) and labels != cohort.subjects.tolist() and rows.index.name != "subject":
+        raise ValueError(
+            "A transformer's rows are labelled 0, 1, 2 and so on, which could be the subjects' positions or their "
+            'ids. Return an array if they are positions, or name the index "subject" if they are ids.'
+        )
+    return rows.loc[cohort.subjects]
+
+
+def subject_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
+    """A transformer's output as an array of floats, in which row i belongs to `cohort.subjects[i]`."""
+    matrix = rows.toarray() if issparse(rows) else np.asarray(in_subject_order(rows, cohort), float)
+    if matrix.ndim != 2 or len(matrix) != len(cohort):
+        raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
+    return matrix
+
+
+class NumberedOutputs:
+    """For a transformer that gives a column for each row of its `components_`."""
+
+    components_: np.ndarray
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            If given, it must match the columns seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_components,)
+            The class's name and a number, such as "gale0" and "gale1".
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k}" for k in range(len(self.components_))], object)
 
 
 class CohortTransformer(TransformerMixin, BaseEstimator):

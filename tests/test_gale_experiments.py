@@ -157,12 +157,26 @@ def test_a_method_is_its_value_and_not_its_name(cohort):
     assert not np.allclose(errors(REPRESENTATIONS["PCA"]), errors(galenb.Trajectory()))
 
 
-def test_vectors_that_are_indexed_by_subject_go_to_the_right_subjects(cohort):
+@pytest.mark.parametrize("tuned", [False, True])
+def test_vectors_that_are_indexed_by_subject_go_to_the_right_subjects(cohort, tuned):
     def errors(order):
         means = FunctionTransformer(lambda c: c.features.groupby(c.subjects[c.owner]).mean().iloc[::order])
-        return galenb.compare_vectors(cohort, {"means": means}, {"ridge": RIDGE}).rmse
+        representation = BestOf({"means": means}) if tuned else means
+        return galenb.compare_vectors(cohort, {"means": representation}, {"ridge": RIDGE}).rmse
 
     np.testing.assert_allclose(errors(1), errors(-1))
+
+
+def test_labels_that_could_be_positions_or_ids_are_not_guessed_at(cohort):
+    def vectors(means):
+        return BestOf({"means": FunctionTransformer(means)}).fit_transform(backwards, np.arange(len(cohort)))
+
+    backwards = replace(cohort, subjects=np.arange(len(cohort))[::-1])
+    with pytest.raises(ValueError, match="positions or their ids"):
+        vectors(lambda c: c.features.groupby(c.owner).mean())
+    by_position = vectors(lambda c: c.features.groupby(c.owner).mean().to_numpy())
+    by_id = vectors(lambda c: c.features.groupby(c.subjects[c.owner]).mean().rename_axis("subject"))
+    np.testing.assert_allclose(by_position, by_id)
 
 
 def test_tuning_finds_the_candidate_that_predicts_and_says_which(cohort):
@@ -180,7 +194,19 @@ def test_the_tuning_criterion_is_ridges_leave_one_out_error():
     X = Rescale().fit_transform(rng.normal(size=(25, 4)))
     y = X[:, 0] + rng.normal(size=25)
     errors = [np.std(cross_val_predict(Ridge(a), X, y, cv=LeaveOneOut()) - y) for a in RIDGE_PENALTIES]
-    assert ridge_fit(X, y[:, None], X)[0] == pytest.approx(100 * min(errors) / y.std(), rel=1e-3)
+    assert ridge_fit(X, y[:, None])[0] == pytest.approx(100 * min(errors) / y.std(), rel=1e-3)
+
+
+def test_the_search_tests_the_same_ridge_as_the_table():
+    rng = np.random.default_rng(0)
+    X, test = rng.normal(50, 7, (60, 4)), np.arange(60) < 15
+    Y = X[:, :3] + rng.normal(0, [1, 5, 20], (60, 3))
+    Y[20:30, 1] = np.nan
+    complete = Y[:, [0, 2]]
+    expected = 100 * np.mean(regress(RIDGE, X, pd.DataFrame(complete), test) / complete[~test].std(axis=0))
+    assert search.ridge_errors(X, complete, test)[1] == pytest.approx(expected)
+    alone = [search.ridge_errors(X, Y[:, [k]], test) for k in range(3)]
+    assert search.ridge_errors(X, Y, test) == pytest.approx(np.mean(alone, axis=0))
 
 
 def test_the_distance_from_pca_ignores_a_rotation_and_sees_a_change(cohort):

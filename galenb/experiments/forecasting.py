@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from galenb import extremes
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
-from galenb.estimators import in_subject_order
+from galenb.estimators import in_subject_order, require_choice
 from galenb.experiments import jobs
 from galenb.experiments.folds import held_out, last_step, picks_columns, require_estimators
 from galenb.experiments.forecast_controls import TunedRidge, controls
 from galenb.experiments.intervals import bootstrap, bootstrap_interval
-from galenb.experiments.summaries import HORIZON, PAST, Context, Scaled, Summary
+from galenb.experiments.summaries import HORIZON, PAST, Context, Scaled, summary
 from galenb.prepare import ICVAdjuster
-from galenb.trajectory.forecaster import UNLIMITED
+from galenb.trajectory.forecaster import UNLIMITED, USUAL_COVERAGE
 from galenb.trajectory.inputs import assessments, stages
 
 MARKERS = "markers"
@@ -30,7 +30,6 @@ INPUTS = (MARKERS, WITH_SCORES)
 METHODS = tuple(controls("MMSE"))
 N_FOLDS = 5
 FEWEST_TARGETS = 12  # subjects with a visit before a scored one, which leaves a Forecaster enough to learn from
-COVERAGE = 0.9
 
 
 def compare(
@@ -100,6 +99,8 @@ def forecasts(
     """Every method's held-out forecast for every subject. These are participants' rows: report only aggregates."""
     methods = methods or {}
     require_estimators(methods, taken=METHODS)
+    for given in inputs:
+        require_choice("Each of inputs", given, INPUTS)
     for name in against:
         if name not in METHODS:
             raise ValueError(f"There is no method {name!r}; choose from {list(METHODS)}.{nearest(name, METHODS)}")
@@ -117,9 +118,8 @@ def forecasts(
         )
 
     tests = held_out(len(cohort), N_FOLDS, seed)
-    work = [
-        (cohort, score, given, test, methods, [*against, "Forecaster"], full) for given, test in product(inputs, tests)
-    ]
+    built_in = [*against, "Forecaster"]
+    work = [(cohort, score, given, test, methods, built_in, full) for given, test in product(inputs, tests)]
     table = pd.concat(jobs.run(_forecast_fold, work, "forecasts", cache), ignore_index=True)
 
     history, observed, horizon = cohort.hold_out(score)
@@ -199,7 +199,7 @@ def forecast(method: Any, fold: Fold) -> np.ndarray:
         return _on_cohorts(clone(method, safe=False), fold)
     except Exception as with_cohort:
         try:
-            return _on_matrices(clone(method, safe=False), fold)
+            return _on_cohorts(make_pipeline(summary("last"), clone(method, safe=False)), fold)
         except (NotACohort, AttributeError):
             if isinstance(with_cohort, NotAMatrix):
                 raise
@@ -211,10 +211,13 @@ def _as_forecaster(model: Any, fold: Fold) -> np.ndarray:
     expected = model.predict(fold.history, horizon=fold.horizon)
     if not hasattr(model, "predict_interval"):
         return expected
-    return np.column_stack([expected, model.predict_interval(fold.history, horizon=fold.horizon, coverage=COVERAGE)])
+    return np.column_stack(
+        [expected, model.predict_interval(fold.history, horizon=fold.horizon, coverage=USUAL_COVERAGE)]
+    )
 
 
 def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
+    """Fit a regressor of Cohorts. If it is a Pipeline whose last step gets a matrix, that step gets the context too."""
     train: Any = fold.train
     test: Any = fold.test
     if isinstance(model, Pipeline) and len(model) > 1:
@@ -222,19 +225,13 @@ def _on_cohorts(model: Any, fold: Fold) -> np.ndarray:
         train = in_subject_order(head.fit_transform(train, fold.y), fold.train)
         test = in_subject_order(head.transform(test), fold.test)
         if not isinstance(train, Cohort):
-            context = Context()
-            train = np.hstack([train, context.fit_transform(fold.train)])
+            context = Scaled(Context())
+            tables = [pd.DataFrame(train), context.fit_transform(fold.train)]
+            train = np.hstack(tables)
             test = np.hstack([test, context.transform(fold.test)])
-    model.fit(train, fold.y)
-    return model.predict(test)
-
-
-def _on_matrices(model: Any, fold: Fold) -> np.ndarray:
-    steps = [Summary("last"), Context()]
-    train = pd.concat([step.fit_transform(fold.train) for step in steps], axis=1)
-    test = pd.concat([step.transform(fold.test) for step in steps], axis=1)
-    if not picks_columns(model):
-        train, test = train.to_numpy(copy=True), test.to_numpy(copy=True)
+            if picks_columns(model):
+                names = [str(name) for table in tables for name in table]
+                train, test = pd.DataFrame(train, columns=names), pd.DataFrame(test, columns=names)
     model.fit(train, fold.y)
     return model.predict(test)
 

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.base import clone
 
 from galenb.baseline import Baseline
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.estimators import in_subject_order, require_choice
+from galenb.estimators import require_choice, subject_matrix
 from galenb.experiments import jobs
 from galenb.experiments.folds import LEAK_FREE, PAPER, PROTOCOLS, held_out, last_step, require_estimators
 from galenb.prepare import ICVAdjuster
@@ -133,6 +132,8 @@ class Trial(NamedTuple):
 
 
 class Represented(NamedTuple):
+    """What a representation made of one training set. `compare_vectors` explains the last two."""
+
     vectors: np.ndarray  # everyone's
     from_pca: float
     setting: str
@@ -142,20 +143,22 @@ def run_trials(trials: Mapping[tuple, Trial], names: Sequence[str], cache: str =
     """The rows of `compare_vectors`, for trials on any number of cohorts. Their keys fill the columns `names`."""
     fits = [(key, learners, folds) for key, trial in trials.items() for learners, folds in trial.task.training_sets()]
     work = [(trials[key].representation, trials[key].task, learners) for key, learners, _ in fits]
+    represented = jobs.run(represent, work, "representations", cache)
+
     cells, regressions = [], []
-    for (key, _, folds), found in zip(fits, jobs.run(represent, work, "representations", cache), strict=True):
+    for (key, _, folds), found in zip(fits, represented, strict=True):
         task, _, regressors = trials[key]
         for (name, regressor), fold in product(regressors.items(), folds):
             cells.append((key, name, fold, found))
             regressions.append((regressor, found.vectors, task.Y, task.tests[fold]))
+    errors = jobs.run(regress, regressions, "regressors", cache)
 
     by_chance = {key: trial.task.error_of_the_mean() for key, trial in trials.items()}
     rows = []
-    for (key, name, fold, found), errors in zip(
-        cells, jobs.run(regress, regressions, "regressors", cache), strict=True
-    ):
-        for score, error in errors.items():
-            rows.append((*key, name, score, fold, error, 100 * error / by_chance[key][score], *found[1:]))
+    for (key, name, fold, found), by_score in zip(cells, errors, strict=True):
+        for score, error in by_score.items():
+            relative = 100 * error / by_chance[key][score]
+            rows.append((*key, name, score, fold, error, relative, found.from_pca, found.setting))
     return pd.DataFrame(rows, columns=[*names, "regressor", "score", "fold", "rmse", "relative", "from_pca", "setting"])
 
 
@@ -171,20 +174,13 @@ def represent(representation: Any, task: Prediction, learners: np.ndarray) -> Re
     y = task.Y[learners].squeeze(axis=1).to_numpy()
     model = clone(representation, safe=False)
     rows = model.fit_transform(train, y) if hasattr(model, "fit_transform") else model.fit(train, y).transform(train)
-    learned = _as_matrix(rows, train)
+    learned = subject_matrix(rows, train)
 
     vectors = np.empty((len(cohort), learned.shape[1]))
     vectors[learners] = learned
     if len(others):
-        vectors[~learners] = _as_matrix(model.transform(others), others)
+        vectors[~learners] = subject_matrix(model.transform(others), others)
     return Represented(vectors, distance_from_pca(learned, train), getattr(model, "chosen_", ""))
-
-
-def _as_matrix(rows: Any, cohort: Cohort) -> np.ndarray:
-    matrix = rows.toarray() if issparse(rows) else np.asarray(in_subject_order(rows, cohort), float)
-    if matrix.ndim != 2 or len(matrix) != len(cohort):
-        raise ValueError(f"A representation must give a row for each subject, not the shape {matrix.shape}.")
-    return matrix
 
 
 def distance_from_pca(vectors: np.ndarray, cohort: Cohort) -> float:
