@@ -1,4 +1,4 @@
-"""Write the tables of results.md, and the README's picture, from the outputs that are stored in the notebooks.
+"""Write the tables of results.md, and the README's pictures, from the outputs that are stored in the notebooks.
 
 Run `python docs/results.py` after `./run_all.sh --refresh`. A table stands between <!-- its name --> and <!-- end -->.
 """
@@ -14,7 +14,11 @@ from galenb.home import HOME, NOTEBOOKS
 from galenb.report import outputs
 
 PAGE = HOME / "docs" / "results.md"
-PICTURE = HOME / "docs" / "does-it-help.png"
+PICTURES = {  # each file, with the notebook and the name of its figure there
+    HOME / "docs" / "gale-idea.png": ("00", "gale idea"),
+    HOME / "docs" / "diml-idea.png": ("00", "diml idea"),
+    HOME / "docs" / "does-it-help.png": ("11", "papers"),
+}
 
 
 def stored(number: str) -> dict[str, pd.DataFrame]:
@@ -50,12 +54,14 @@ def page() -> str:
     )
 
 
-def picture() -> bytes:
-    cells = nbformat.read(next(NOTEBOOKS.glob("11_*.ipynb")), 4).cells
+def picture(number: str, name: str) -> bytes:
+    cells = nbformat.read(next(NOTEBOOKS.glob(f"{number}_*.ipynb")), 4).cells
     shown = [output for cell in cells for output in cell.get("outputs", []) if "image/png" in output.get("data", {})]
-    return b64decode(shown[0].data["image/png"])
+    (figure,) = [output for output in shown if output.metadata[outputs.KEY]["name"] == name]
+    return b64decode(figure.data["image/png"])
 
 
 if __name__ == "__main__":
     PAGE.write_text(page(), "utf-8")
-    PICTURE.write_bytes(picture())
+    for file, source in PICTURES.items():
+        file.write_bytes(picture(*source))

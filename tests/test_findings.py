@@ -23,9 +23,10 @@ def verdicts(number, words):
     return table[table.claim.str.contains(words, regex=False)]
 
 
-def test_the_results_page_and_the_picture_are_the_notebooks():
+def test_the_results_page_and_the_pictures_are_the_notebooks():
     assert results["PAGE"].read_text("utf-8") == results["page"](), "Run python docs/results.py"
-    assert results["PICTURE"].read_bytes() == results["picture"](), "Run python docs/results.py"
+    for file, source in results["PICTURES"].items():
+        assert file.read_bytes() == results["picture"](*source), "Run python docs/results.py"
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_the_results_page_and_the_picture_are_the_notebooks():
         ("when they are few and carry signal", "06", "48 SNPs", {"held"}),
         ("not when they are many and carry none", "06", "480 SNPs", {"did not hold"}),
         ("it does by variance", "07", "regions (VBM; GALE, by variance)", {"held"}),
-        ("does not by the length of a row", "07", "regions (VBM; GALE)", {"did not hold"}),
+        ("does not by the length of a row", "07", "regions (VBM; GALE, by length)", {"did not hold"}),
         ("where the plain distance is a poor one", "09", "uneven world, DIML beats kNN", {"held"}),
         ("with three stages and all 16 features", "10", "DIML beats kNN (all", {"held"}),
         ("We never see it beat LMNN", "09", "LMNN", {"unclear", "did not hold"}),

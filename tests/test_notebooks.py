@@ -21,12 +21,19 @@ FAST = {'    "SVR": make_pipeline(Rescale(), TunedSVR()),\n    "CNN": make_pipel
 def run(monkeypatch):
     """Run a notebook's cells in this process, on a cohort, with some text replaced. Gives its variables and tables."""
 
-    def run(number, study, edits=(), stop="no such words", **parameters):
-        shown, scope = [], {}
+    def run(number, study, edits=(), stop="no such words", solutions=False, **parameters):
+        shown, said, scope = [], [], {}
+
+        def display(data, metadata=(), raw=True):
+            shown.append(metadata)
+            said.append(data.get("text/plain", ""))
+
         monkeypatch.setattr("galenb.report.page.open_cohort", lambda _: study)
-        monkeypatch.setattr("galenb.report.page.display", lambda data, metadata=(), raw=True: shown.append(metadata))
+        monkeypatch.setattr("galenb.report.page.display", display)
         monkeypatch.setattr("galenb.report.page._encoded", lambda *_: "")
+        monkeypatch.setattr("galenb.report.sliders.display", lambda data, raw: None)
         cells = [cell for cell in nbformat.read(next(NOTEBOOKS.glob(f"{number}_*")), 4).cells if "outputs" in cell]
+        cells = [cell for cell in cells if solutions or "solution" not in cell.metadata.get("tags", [])]
         for old, new in dict(edits).items():
             (cell,) = [cell for cell in cells if old in cell.source]
             cell.source = cell.source.replace(old, new)
@@ -38,6 +45,7 @@ def run(monkeypatch):
                 assert parameters.keys() <= scope.keys()
                 scope |= {"cohort": "one cohort", "others": ""} | parameters
         items = outputs.carried({"cells": [{"outputs": [{"metadata": one} for one in shown]}]}, "table")
+        scope["said"] = " ".join(said)
         return scope, {name: outputs.unpack(item) for name, item in items.items()}
 
     return run
@@ -61,9 +69,14 @@ def test_one_line_puts_a_transformer_into_table_1_and_the_verdicts_follow_the_me
         '"GALE": BestOf(candidates)': f'"GALE": {past_score}',
     }
     steady = replace(small, scores=small.scores.groupby(small.owner).transform("mean"))
-    _, tables = run("05", steady, edits, r=4, visits="last", search_subjects=10)
-    table = tables["table1 last"].set_index("representation")["leak-free ridge"]
+    scope, tables = run("05", steady, edits, r=4, visits="last", search_subjects=10)
+    table = tables["table1 last"].set_index("representation")["leak-free protocol, ridge"]
     assert table.index.tolist() == ["mine", "original", "PCA", "GALE", "Trajectory"] and table.is_unique
+    assert tables["table1"].representation.tolist() == ["mine", "original", "GALE"]
+    assert (
+        "original features under 2 of 2 regressors" in scope["said"]
+        and "tuned GALE beats tuned PCA by" in scope["said"]
+    )
     assert verdict_on(tables, ": tuned GALE beats") == {"held"} and verdict_on(tables, "Trajectory") == {"did not hold"}
 
 
@@ -77,21 +90,24 @@ def test_figure1_has_seven_combinations_and_draws_its_table(run, small):
     scope, tables = run("06", small, FAST, r=5, subjects=40)
     assert tables["figure1"].modalities.nunique() == 7 and tables["figure1"].ADAS.notna().all()
     cell = scope["gale"].query("modalities == 'VBM' and regressor == 'ridge'")
-    assert scope["draw"].modalities(scope["gale"]).axes[0].texts[0].get_text() == f"{cell.relative.mean():.0f}"
+    assert scope["draw"].modalities(scope["gale"]).axes[0].lines[0].get_xdata()[0] == pytest.approx(
+        cell.relative.mean()
+    )
 
 
 @pytest.mark.parametrize(("factor", "expected"), [(0.3, "held"), (3, "did not hold")])
 def test_figure1s_verdict_follows_its_errors(run, small, factor, expected):
     rigged = f"errors.loc[errors.modalities == 'VBM + FS', 'relative'] *= {factor}\ngale = errors["
-    _, tables = run("06", small.only(["VBM", "FS"]), FAST | {"gale = errors[": rigged}, r=3)
+    scope, tables = run("06", small.only(["VBM", "FS"]), FAST | {"gale = errors[": rigged}, r=3)
     assert verdict_on(tables, "all modalities") == {expected}
+    assert f"using everything {'beats' if expected == 'held' else 'trails'}" in scope["said"]
 
 
 @pytest.mark.parametrize(("boost", "expected"), [(9, "held"), (-9, "did not hold")])
 def test_figure2_weights_are_w0s_row_lengths(run, simulated, boost, expected):
     cohort = simulated.only(["VBM"]).sample(40)
     edits = {
-        "paint(own.set_index(": "None and paint(own.set_index(",
+        "paint(weight)": "None",
         "(X @ W0 @ W0.T).std(axis=0)": f"X[0] / 99 + {boost} * sample.features.columns.str.contains('^Hippoc|Amygd')",
     }
     scope, tables = run("07", cohort, edits, r=4)
@@ -103,7 +119,7 @@ def test_figure2_weights_are_w0s_row_lengths(run, simulated, boost, expected):
 def test_figure2_keeps_r_low_enough_to_rank_and_tests_white_matter_on_freesurfer(run, simulated):
     cohort = miniature(simulated.only(["FS"]), 60, 35)
     real = replace(cohort, about=replace(cohort.about, simulated=False))
-    _, tables = run("07", real, {"paint(own.set_index(": "None and paint(own.set_index("})
+    _, tables = run("07", real, {"paint(weight)": "None"})
     assert tables["weights"].weight.min() < 0.7 * tables["weights"].weight.max()
     papers = tables["verdicts"].claim[tables["verdicts"].claim.str.startswith("Paper")]
     assert len(papers) == 2 and papers.str.contains("white matter").all()
@@ -118,8 +134,11 @@ def test_a_published_order_is_used_only_for_the_same_two_stages(run, simulated):
 def test_table_1s_verdict_follows_the_features(run, simulated, lead, expected):
     rigged = f"data.X[['{lead}', 'Entorhinal']] = np.c_[data.y, -data.y].astype(float)\npage.table(table1(data)"
     _, tables = run("08", simulated, {"page.table(table1(data)": rigged})
+    bars = tables["strengths"].set_index(["task", "feature"]).strength["AD vs NC"]
+    cells = tables["table1"].set_index("feature")["AD vs NC on everyone"]
+    assert all(cell.endswith(f"({bars[feature]:.2f})") for feature, cell in cells.items())
     assert verdict_on(tables, "entorhinal volume rank first") == {expected}
-    assert tables["table1"].set_index("feature").loc[lead, "AD vs NC paper"][:2] in ("1 ", "2 ")
+    assert cells[lead][:2] in ("1 ", "2 ")
 
 
 def rigged(right):
@@ -128,7 +147,7 @@ def rigged(right):
     line = f"    counts.loc[counts.method == 'DIML', 'share'] = {hit}\n    return counts.assign(fold"
     return {
         "    return counts.assign(fold": line,
-        "TunedVote(galenb.LMNN(tol=1e-4), n_neighbors=(3, 7, 15))": "Vote(3)",
+        "TunedVote(galenb.LMNN(tol=tol), n_neighbors=(3, 7, 15))": "Vote(3)",
     }
 
 
@@ -149,7 +168,8 @@ def test_one_line_puts_a_classifier_into_table_2_whose_measures_are_right(run, s
         "classifiers = {\n": 'classifiers = {\n    "mine $a_$": SVC(),\n',
     }
     scope, tables = run("09", simulated[simulated.diagnosis[simulated.first] != "MCI"][:120], edits)
-    mine = tables["AD vs NC"].query("method == 'mine $a_$'")
+    mine = tables["AD vs NC in full"].query("method == 'mine $a_$'")
+    assert tables["AD vs NC"].method.unique().tolist() == ["mine $a_$", "kNN", "RCA", "LMNN", "DIML"]
     assert len(mine) == 6 and (mine["balanced accuracy"] > 60).all()
     assert verdict_on(tables, "DIML beats") == {"did not hold"}
     scope["figure"].draw_without_rendering()
@@ -168,7 +188,7 @@ def test_shuffled_labels_stay_at_chance_only_when_leak_free(run, simulated, numb
     names["feature_sets"] = {"top 4": 4}
     rng = np.random.default_rng(0)
     y, X = rng.permutation(120) % 2, pd.DataFrame(rng.normal(size=(120, 600)))
-    noise = {0: Selection(X, np.ones(600, bool), X[[]], y, y + rng.normal(size=120), ("NC", "AD"), "")}
+    noise = {0: Selection(X, np.ones(600, bool), y, y + rng.normal(size=120), ("NC", "AD"), "")}
     accuracy = {}
     for protocol in ("paper", "leak-free"):
         which = ([protocol],) if number == "09" else (protocol, 4)
@@ -216,12 +236,15 @@ def test_without_the_downloads_the_real_cohorts_settle_nothing(run):
 
 
 @pytest.mark.parametrize(
-    ("number", "parameters", "table", "words"),
+    ("number", "parameters", "words"),
     [
-        ("03", {"gamma1": 0.3, "gamma2": 1, "gamma3": 0}, "proximal", "(0.3, 1, 0)"),
-        ("04", {"k": 10}, "neighbours", "10"),
+        ("00", {"gamma1": 0, "gamma2": 5, "gamma3": 0, "k": 1}, "(0, 5, 0)"),
+        ("02", {"gamma1": 0.3, "gamma2": 0, "gamma3": 2}, "(0.3, 0, 2)"),
+        ("03", {"gamma1": 0.3, "gamma2": 1, "gamma3": 0}, "(0.3, 1, 0)"),
+        ("04", {"k": 12}, "k = 12"),
     ],
 )
-def test_a_lesson_runs_with_other_parameters(run, small, number, parameters, table, words):
-    _, tables = run(number, small, stop="def compare_neighbours" if number == "04" else "terms = [", **parameters)
-    assert words in tables[table].attrs["caption"]
+def test_a_lesson_and_its_solutions_run_with_other_parameters(run, small, number, parameters, words):
+    scope, _ = run(number, small, solutions=True, **parameters)
+    assert words in scope["said"]
+    assert not any(default in scope["said"] for default in ("(1, 0.1, 0.1)", "k = 5", "k = 10"))

@@ -148,7 +148,6 @@ def test_leak_free_inputs_stop_at_the_label(simulated):
         changed = replace(simulated, features=features, covariates=covariates, icv=simulated.icv * (1 + later))
         before, after = (select(cohort, label) for cohort in (simulated, changed))
         pd.testing.assert_frame_equal(*(data.task(data.stages, later_features=False).X for data in (before, after)))
-        pd.testing.assert_frame_equal(before.covariates, after.covariates)
 
 
 @pytest.mark.slow

@@ -133,4 +133,4 @@ def staging_world(n_subjects: int, n_features: int, *, even: bool, seed: int = 0
         X[:, 0] += STAGE_GAP * course
         X += rng.normal(size=(n_subjects, 1))
     table = pd.DataFrame(X).add_prefix("feature")
-    return Selection(table, np.ones(n_features, bool), table[[]], y, mmse, STAGES, "Simulated.")
+    return Selection(table, np.ones(n_features, bool), y, mmse, STAGES, "Simulated.")

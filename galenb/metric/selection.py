@@ -9,7 +9,7 @@ from galenb.clinical import main_score
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.estimators import require_choice
-from galenb.metric.features import covariate_features, diml_features
+from galenb.metric.features import diml_features
 
 SMALLEST_STAGE = 5  # a stage with fewer subjects is too rare to learn: our choice, as a round small number
 
@@ -47,7 +47,6 @@ class Selection:
 
     X: pd.DataFrame
     in_time: np.ndarray  # which columns of X are known at the label's visit
-    covariates: pd.DataFrame
     y: np.ndarray  # positions in `stages`
     severity: np.ndarray
     stages: tuple[str, ...]
@@ -68,7 +67,6 @@ class Selection:
             self,
             X=self.X.loc[rows, columns].reset_index(drop=True),
             in_time=self.in_time[columns],
-            covariates=self.covariates[rows].reset_index(drop=True),
             y=y[rows],
             severity=self.severity[rows],
             stages=stages,
@@ -99,7 +97,5 @@ def select(cohort: Cohort, label: str = "baseline") -> Selection:
     if not kept.all():
         caption += f" Left out: {np.sum(~kept)} with no diagnosis then, or in a stage of fewer than {SMALLEST_STAGE}."
 
-    is_labelled = np.isin(np.arange(len(ranks)), visits)
-    covariates = covariate_features(cohort.until(cohort.last_where(is_labelled)))
     in_time = at_baseline | (label == "follow-up")
-    return Selection(X, in_time, covariates, y, severity_of(cohort)[visits], stages, caption)
+    return Selection(X, in_time, y, severity_of(cohort)[visits], stages, caption)

@@ -49,7 +49,7 @@ def who(cohort: Cohort) -> pd.DataFrame:
 
 def attendance(cohort: Cohort) -> pd.DataFrame:
     """The share of subjects with each changing modality, and with a score, in equal spans of time since baseline."""
-    blocks = {name: cohort.only([name]).features for name in cohort.modalities if name not in cohort.about.static}
+    blocks = {name: cohort.only([name]).features for name in cohort.changing}
     blocks = blocks or {"features": cohort.features}
     spans = _spans(cohort)
     rows = []
