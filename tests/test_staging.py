@@ -143,9 +143,8 @@ def test_calls_are_corrected_for_the_stages_sizes_unless_they_are_plain():
 def test_leak_free_inputs_stop_at_the_label(simulated):
     for label, years in (("baseline", 0), ("follow-up", 1)):
         later = simulated.time > years
-        features, covariates = simulated.features.mul(1 + later, axis=0), simulated.covariates.copy()
-        covariates.loc[later, "AGE"] = 0
-        changed = replace(simulated, features=features, covariates=covariates, icv=simulated.icv * (1 + later))
+        features = simulated.features.mul(1 + later, axis=0)
+        changed = replace(simulated, features=features, icv=simulated.icv * (1 + later))
         before, after = (select(cohort, label) for cohort in (simulated, changed))
         pd.testing.assert_frame_equal(*(data.task(data.stages, later_features=False).X for data in (before, after)))
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE = sns.color_palette("colorblind").as_hex()
 MARKS = "osD^vPX*<>"  # for lines that colour alone might not tell apart
-STAGE_STYLES = ((SKY, "o"), (ORANGE, "s"), (RED, "^"))  # the colour and the mark of NC, MCI and AD
+STAGE_STYLES = ((SKY, "o"), (ORANGE, "s"), ("0.25", "^"))  # the colour and the mark of NC, MCI and AD
 COLOURS = {
     **dict.fromkeys(["GALE", "DIML", "proximal"], BLUE),
     **dict.fromkeys(["Trajectory", "Forecaster", "Stager"], RED),

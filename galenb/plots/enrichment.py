@@ -56,6 +56,8 @@ def modalities(errors: pd.DataFrame) -> Figure:
         heights = np.arange(len(means)) + offset
         ax.plot(means[regressor], heights, mark, ms=4.5, color=colour("GALE"), label=plain(regressor))
     ax.axhspan(len(means) - 1.5, len(means) - 0.5, color=GREY, alpha=0.15, lw=0)  # all the modalities together
+    for between_rows in np.arange(1, len(means)) - 0.5:
+        ax.axhline(between_rows, color=GREY, lw=0.3)
     ax.axvline(100, color=GREY, lw=0.8)
     ax.set_yticks(range(len(means)), means.index.map(plain))
     ax.set(xlabel="RMSE, % of that from predicting the mean", ylim=(len(means) - 0.5, -0.5))

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from galenb.plots import BLUE, GREEN, GREY, ORANGE, PURPLE, STAGE_STYLES, canvas
+from galenb.plots import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, STAGE_STYLES, canvas
 
 SUBJECT_COLOURS = (BLUE, ORANGE, GREEN, PURPLE)
 REACH = 3.7  # of the axes in GALE's picture
@@ -104,7 +104,7 @@ def _neighbourhood(ax: Axes, subjects: pd.DataFrame, metric: pd.DataFrame, k: in
     ax.contour(*np.moveaxis(grid, -1, 0), np.sum((away @ M) * away, axis=-1), [edge], colors="black", linewidths=1)
     for neighbour in nearest[chosen]:
         ax.plot(*points[[chosen, neighbour]].T, color="black", lw=0.4, zorder=0)
-    ax.scatter(*points[chosen], 70, "black", marker="*", zorder=5)
+    ax.scatter(*points[chosen], 80, RED, marker="*", zorder=5)
 
     stage = subjects.stage.to_numpy()
     alike = np.mean(stage[nearest] == stage[:, None])
