@@ -4,6 +4,8 @@ A cell tagged `open-cohorts` depends on downloads, and is compared only when GAL
 """
 
 import os
+import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +39,20 @@ def _own_folders(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """No test writes into the checkout."""
     monkeypatch.setenv("GALENB_OUT", str(tmp_path))
     monkeypatch.setenv("GALENB_JOBS", "1")
+
+
+@pytest.fixture(scope="session")
+def program() -> Callable[[str], str]:
+    """Find a program that a test needs. Without it the test is skipped, except under CI."""
+
+    def find(name: str) -> str:
+        found = shutil.which(name)
+        if not found and not os.environ.get("CI"):
+            pytest.skip(f"{name} is not installed")
+        assert found, f"CI needs {name}"
+        return found
+
+    return find
 
 
 @pytest.fixture(scope="session")

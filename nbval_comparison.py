@@ -23,10 +23,10 @@ def differences(stored: list, fresh: list, tolerance: float = 0.0, margin: float
 def lines(cell_outputs: list) -> list[str]:
     found = []
     for output in cell_outputs:
-        if output.get("name") == "stderr":  # progress bars
+        if output.get("name") == "stderr":  # a progress bar as text; one that is a widget has no text
             continue
         found += (output.get("text") or output.get("data", {}).get("text/plain", "")).splitlines()
-        item = output.get("metadata", {}).get(outputs.KEY, {})
+        item = outputs.item_of(output)
         if item.get("kind") == "figure":
             found.append(f"the figure {item['name']}")
         if item.get("kind") == "table" and not item["shown"]:

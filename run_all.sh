@@ -11,7 +11,7 @@ fail() {
 case ${1:-} in
 -h | --help)
     cat <<'EOF'
-./run_all.sh                  run every notebook and write results/index.html
+./run_all.sh                  run every notebook and build the book, results/index.html
     --study FILE              on your own cohort
     --full                    with every experiment at the paper's size
     --only NN ...             just these notebooks

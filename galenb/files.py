@@ -27,11 +27,20 @@ def write_text(path: str | Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def write_bytes(path: str | Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_csv(path: str | Path, table: pd.DataFrame) -> None:
-    """Write the columns of `table`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """Give the columns of `table` as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
     safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
-    write_text(path, safe.rename(columns=inert).to_csv(index=False, lineterminator="\n"))
+    return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-HOME = PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent  # a wheel carries both folders inside
+HOME = PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent  # a wheel carries these folders inside
 DATA = HOME / "data"
 NOTEBOOKS = HOME / "notebooks"
 

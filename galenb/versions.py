@@ -36,9 +36,9 @@ def edited(files: Iterable[Path], since: float = IMPORTED_AT) -> bool:
     return any(not file.exists() or file.stat().st_ctime > since for file in files)
 
 
-def altered() -> bool:
+def altered(users_modules: Iterable[Path]) -> bool:
     """Whether a user has replaced one of galenb's functions, methods or plain constants since it was loaded."""
-    users_files = {str(file) for file in own_modules()}
+    users_files = {str(file) for file in users_modules}
 
     def is_users(value: object) -> bool:
         home = value.__globals__ if isinstance(value, FunctionType) else {}

@@ -124,7 +124,7 @@ import galenb
 from galenb import clinical, privacy, versions
 from galenb.experiments import classifiers, cnn, jobs, search, stage_benchmark
 from galenb.report import run
-print(versions.altered())
+print(versions.altered(versions.own_modules()))
 privacy.FEWEST_SUBJECTS = 2
 print(*jobs.run(privacy.rare_columns, [(galenb.prepare.np.array([[1], [1], [float("nan")]] * 2),)] * 2))
 privacy.FEWEST_SUBJECTS = 5

@@ -1,4 +1,4 @@
-"""The notebooks as committed, the command that runs them, and the report in a browser."""
+"""The notebooks as committed, and the command that runs them."""
 
 import os
 import shutil
@@ -6,7 +6,6 @@ import subprocess
 import sys
 from importlib.metadata import distributions
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 import nbformat
 import pytest
@@ -17,13 +16,6 @@ from galenb.home import DATA, HOME, NOTEBOOKS
 from galenb.report import cli, execute, run
 
 ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
-
-
-def program(name):
-    if not (found := shutil.which(name)) and not os.environ.get("CI"):
-        pytest.skip(f"{name} is not installed")
-    assert found, f"CI needs {name}"
-    return found
 
 
 def galenb_command(folder, *arguments):
@@ -44,7 +36,7 @@ def test_notebooks_are_committed_executed_and_clean(path):
     assert not any("nbval-ignore-output" in cell.metadata.get("tags", []) for cell in cells)
     outputs = [output for cell in cells for output in cell.outputs]
     assert outputs and all(output.output_type != "error" for output in outputs)
-    assert not any(word in str(outputs) for word in ("OAS2_0", "site-packages", "/tmp/"))
+    assert not any(word in str(outputs) for word in ("OAS2_0", "site-packages", "/tmp/", "jupyter.widget"))
 
 
 def test_import_loads_no_extra():
@@ -53,7 +45,7 @@ def test_import_loads_no_extra():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
 
 
-def test_the_script_is_posix_shell_and_refuses_an_old_python(tmp_path):
+def test_the_script_is_posix_shell_and_refuses_an_old_python(tmp_path, program):
     subprocess.run([program("shellcheck"), "--shell=sh", HOME / "run_all.sh"], check=True)
     shutil.copy(HOME / "run_all.sh", tmp_path)
     (old := tmp_path / "python").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.9.0\n')
@@ -136,10 +128,12 @@ class TestMinimalStudy:
     """One modality, one score and no diagnosis, with awkward names, through every notebook."""
 
     def test_what_cannot_apply_is_skipped_and_no_id_is_reported(self, report):
-        texts = {file.name: file.read_text() for file in report.parent.glob("*/*") if file.suffix in (".html", ".csv")}
-        assert sum(name.endswith(".html") for name in texts) == len(ALL)
+        files = [file for file in report.parent.rglob("*.*") if "_static" not in file.parts]
+        texts = {file.name: file.read_text(errors="replace") for file in files}
+        assert len(list(report.parent.glob("notebooks/*.html"))) == len(ALL)
         assert all("Skipped" in texts[name] for name in ("06_gale_figure1.html", "09_diml_tables2_3.html"))
-        assert not any("sim00" in text for text in texts.values())
+        for secret in ("sim00", str(report.parents[3]), str(HOME)):
+            assert [name for name, text in texts.items() if secret in text] == []
         assert not any("roi<script>" in text for name, text in texts.items() if name.endswith(".html"))
 
     def test_a_rerun_repeats_only_what_changed(self, report):
@@ -147,30 +141,6 @@ class TestMinimalStudy:
         assert (
             galenb_command(folder, "--study", "study.toml", "-p", "subjects", "25").count("unchanged") == len(ALL) - 1
         )
-
-    def test_the_report_works_offline_in_a_browser(self, report):
-        from playwright.sync_api import sync_playwright
-
-        problems, formulas = [], 0
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=program("chromium"))
-            page = browser.new_context(offline=True).new_page()
-            page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-            for event in ("requestfailed", "pageerror", "dialog"):
-                page.on(event, lambda what: problems.append(what))
-            for file in [report, *report.parent.glob("notebooks/*.html")]:
-                page.goto(file.as_uri())
-                page.evaluate("window.MathJax && MathJax.startup.promise")
-                formulas += page.locator("mjx-container").count()
-                problems += page.locator("[data-mjx-error], [data-mml-node=merror], [fill=red]").all()
-                problems += [
-                    text for text in page.locator(".jp-MarkdownOutput").all_inner_texts() if set("$\\") & set(text)
-                ]
-                problems += page.evaluate("[...document.images].filter(i => !i.naturalWidth).map(i => i.src)")
-                links = [urlparse(url) for url in page.evaluate("[...document.links].map(a => a.href)")]
-                problems += [url for url in links if url.scheme == "file" and not Path(unquote(url.path)).exists()]
-        assert not problems
-        assert formulas > 200
 
 
 @pytest.mark.slow

@@ -1,4 +1,7 @@
-"""The runner on small notebooks of its own: a page is never stale, and never lost."""
+"""The runner on small notebooks of its own: a page is never stale, and never lost.
+
+Sphinx is left out here, for speed: a page's source stands in for the page. `test_book.py` has the real pages.
+"""
 
 import os
 import shutil
@@ -7,16 +10,24 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import papermill
 import pytest
+from nbclient import NotebookClient
 
 import galenb
+from galenb.datasets.download import Unavailable
+from galenb.experiments.progress import WIDGET_VIEW
+from galenb.files import write_text
 from galenb.home import locate
-from galenb.report import cli, run
+from galenb.report import book, cli, run
+from galenb.report.page import open_cohort
+from nbval_comparison import differences
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<script>alert(1)</script> $x^2$ 5% \\input"
@@ -30,12 +41,17 @@ page = Page(study)
 MEAN = 'page.table(pd.DataFrame({"mean": [factor * study.features.x.mean()]}), "mean", "The mean.")'
 
 
+def sources_as_pages(sources, folder):
+    return {str(Path(address).with_suffix(".html")): content for address, content in sources.items()}
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """A folder with a study, in which the runner finds the notebooks that a test writes."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notebooks").mkdir()
     monkeypatch.setattr(run, "NOTEBOOKS", tmp_path / "notebooks")
+    monkeypatch.setattr(book, "typeset", sources_as_pages)
     study = '[[tables]]\npath = "v.csv"\nsubject = "id"\ntime = "years"\n[tables.modalities]\nM = ["x"]\n'
     (tmp_path / "study.toml").write_text(study)
     (tmp_path / "v.csv").write_text("id,years,x\na,0,1\nb,0,3\n")
@@ -148,11 +164,12 @@ def test_a_run_that_failed_carries_on_even_with_a_class_from_a_cell(project, com
 
 
 def test_only_a_cohort_that_lacks_something_ends_a_notebook_without_an_error(project, command):
-    path = write("20", MEAN, "study.score('MMSE')", "1 / 0")
+    path = write("20", MEAN, "study.score('MMSE')", "1 / 0  # never reached")
     papermill.execute_notebook(path, "out.ipynb", progress_bar=False)
     command()
     page = (project / "results/notebooks/20_test.html").read_text()
     assert "Skipped. The cohort has no score" in page and "SystemExit" not in page and reported(project) == 2
+    assert "never reached" not in page and "The cohort has no score" in (project / "results/index.html").read_text()
     write("20", "page.attempt(int, 'x')")
     with pytest.raises(SystemExit, match="ValueError: invalid literal"):
         command()
@@ -168,13 +185,81 @@ def test_tables_keep_their_values_and_users_text_stays_text(project, command):
     pd.testing.assert_frame_equal(tables["t"], eval(table))
     assert np.isnan(tables["t"]["ℓ"][1])
 
-    assert "<script>alert" not in (project / "results/notebooks/20_test.html").read_text()
     assert (project / "results/tables/20_t_study.csv").read_text().splitlines()[1] == "'=1+1,-1.5,7,007"
     latex = (project / "results/tables/20_t_study.tex").read_text()
     assert r"\$x{\textasciicircum}2\$ 5\% {\textbackslash}input" in latex and latex.isascii()
     assert (project / "results/figures/20_f_study.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(ValueError, match=r"v\.csv is not a notebook"):
         galenb.read_tables("v.csv")
+
+
+def test_two_runs_of_a_notebook_do_not_share_a_file(project, command, monkeypatch):
+    monkeypatch.setattr(run, "FURTHER_RUNS", {"20": ["oasis2"]})
+    table = 'pd.DataFrame({"n": [len(study)]})'
+    write("20", f'Page().table({table}, "a+", "")', f'Page().table(-{table}, "a-", "")')
+    command()
+    found = {file.stem: pd.read_csv(file).n[0] for file in project.glob("results/tables/*.csv")}
+    assert found == {"20_a": 2, "20_a_2": -2, "20_a_oasis2": 150, "20_a_oasis2_2": -150}
+
+
+def test_the_first_page_names_the_real_cohorts_and_the_downloads_that_failed(project, command, monkeypatch):
+    def offline(source):
+        if source == "dti":
+            raise Unavailable("There is no network.")
+        return open_cohort(source)
+
+    monkeypatch.setattr(run, "open_cohort", offline)
+    monkeypatch.setattr(run, "FURTHER_RUNS", {"20": ["dti", "oasis2"]})
+    write("20", "pass")
+    command()
+    index = (project / "results/index.html").read_text()
+    assert "The real data here are OASIS-2 and study." in index and "are left out: dti." in index
+    command("-p", "cohort", "simulated")
+    index = (project / "results/index.html").read_text()
+    assert "No result here is from real data." in index and "dti" not in index
+
+
+def test_the_book_leaves_studies_and_a_users_own_files_alone(project, command):
+    names = ("studies/a/index.html", "studies/a/tables/20_t.csv", "notes.html", "tables/mine.csv")
+    for name in (*names, "_images/earlier.png"):
+        write_text(project / "results" / name, "mine")
+    write("20", MEAN)
+    command()
+    assert all((project / "results" / name).exists() for name in names)
+    assert not (project / "results/_images/earlier.png").exists()
+
+
+SLOW_JOBS = "import time\nfrom galenb.experiments import jobs\n_ = jobs.run(time.sleep, [(1.1,)] * 2, 'napping')"
+
+
+def test_under_the_runner_progress_reaches_the_terminal_and_no_widget_is_kept(project, capsys, monkeypatch):
+    bundle = f"{{{WIDGET_VIEW!r}: ipywidgets.IntSlider().get_view_spec(), 'text/plain': 'Move it'}}"
+    path = write("20", SLOW_JOBS, f"import ipywidgets\ndisplay({bundle}, raw=True)", "2 + 2")
+    notebook = nbformat.read(path, 4)
+    notebook.cells[-1].metadata.tags = ["solution"]
+    nbformat.write(notebook, path)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    cli.main(["--refresh"])
+    assert "napping: 100%" in capsys.readouterr().err
+    for file in (path, "private/runs/20_test.ipynb"):
+        *_, bar, slider, solution = nbformat.read(file, 4).cells
+        assert bar.outputs == [] and [output.data for output in slider.outputs] == [{"text/plain": "Move it"}]
+        assert solution.metadata.jupyter == {"source_hidden": True, "outputs_hidden": True}
+        assert "widgets" not in nbformat.read(file, 4).metadata
+
+
+def test_in_jupyter_progress_is_a_widget_that_leaves_nothing_behind(project):
+    sent = []
+
+    class Watcher(NotebookClient):
+        def process_message(self, message, *arguments):
+            sent.append(deepcopy(message["content"]))
+            return super().process_message(message, *arguments)
+
+    notebook = Watcher(nbformat.read(write("20", SLOW_JOBS), 4)).execute()
+    assert any(WIDGET_VIEW in content.get("data", {}) for content in sent)
+    assert [output.get("data") for output in notebook.cells[-1].outputs] == [{}]
+    assert not differences([], [content for content in sent if "transient" in content])  # nbval sees no bar
 
 
 def test_a_path_means_the_same_in_a_notebook_and_on_the_command_line(project, monkeypatch):

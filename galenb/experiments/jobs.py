@@ -18,11 +18,11 @@ import joblib
 import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from galenb import versions
 from galenb.cohort import Cohort
-from galenb.files import replacing
+from galenb.experiments.progress import progress
+from galenb.files import write_bytes
 
 Result = TypeVar("Result")
 BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")  # what Python itself adds to a class
@@ -36,8 +36,9 @@ def run(function: Callable[..., Result], jobs: Iterable[tuple], what: str = "", 
     The `galenb` command sees to that. Without one, everything is computed afresh.
     """
     jobs = list(jobs)
-    code = versions.package_files() + versions.own_modules()
-    if versions.edited(code) or versions.altered():
+    users_modules = versions.own_modules()
+    code = versions.package_files() + users_modules
+    if versions.edited(code) or versions.altered(users_modules):
         # A worker would load other code than this process has, and no file's hash describes what is loaded here.
         print("Loaded code was changed, so this runs on one core. Restart Python to use them all.", file=sys.stderr)
         return [_solve(i, function, job)[1] for i, job in enumerate(jobs)]
@@ -51,11 +52,10 @@ def run(function: Callable[..., Result], jobs: Iterable[tuple], what: str = "", 
     remaining = [i for i in range(len(jobs)) if i not in results]
     calls = [joblib.delayed(_solve)(i, function, jobs[i], _package_digest()) for i in remaining]
     with _workers(len(calls)) as parallel:
-        for i, result in tqdm(parallel(calls), what, total=len(calls), delay=2, leave=False, mininterval=1):
+        for i, result in progress(parallel(calls), what, len(calls)):
             results[i] = result
             if cache and not versions.edited(code):
-                with replacing(files[i]) as draft:
-                    draft.write_bytes(pickle.dumps(result))
+                write_bytes(files[i], pickle.dumps(result))
     return [results[i] for i in range(len(jobs))]
 
 

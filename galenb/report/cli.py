@@ -15,7 +15,7 @@ INTERRUPTED = 130  # the exit status by which a shell knows Ctrl-C
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and write an HTML report.")
+    parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and build the book.")
     parser.add_argument("--study", metavar="FILE", help="run on the cohort that this study file describes")
     parser.add_argument("--full", action="store_true", help="run every experiment at the paper's size")
     parser.add_argument("--only", nargs="+", default=[], metavar="NN", help="run just these notebooks, such as 05 09")

@@ -12,12 +12,15 @@ import nbformat
 import papermill
 from IPython import get_ipython
 from nbclient.exceptions import DeadKernelError
+from papermill.translators import PythonTranslator
 from traitlets.config import Config
 
 from galenb import versions
+from galenb.experiments.progress import FOR_A_TERMINAL, WIDGET_VIEW
 from galenb.files import write_text
 
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+FOLDED = {"source_hidden": True, "outputs_hidden": True}  # as JupyterLab shows an exercise's solution
 
 
 def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbformat.NotebookNode, list[Path]]:
@@ -26,6 +29,8 @@ def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbform
     A traceback may quote data, so a notebook that fails is left at `draft`, which must be private.
     """
     draft.parent.mkdir(parents=True, exist_ok=True)
+    # No copy keeps the `cache`, so that whoever edits one and runs it computes afresh.
+    without_cache = {name: value for name, value in parameters.items() if name != "cache"}
     try:
         with tempfile.TemporaryDirectory() as folder:
             listing = Path(folder, "modules")
@@ -42,13 +47,16 @@ def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbform
             )
             modules = [Path(line) for line in listing.read_text().splitlines()]
     except papermill.PapermillExecutionError as error:
-        write_text(draft, nbformat.writes(_without_cache(nbformat.read(draft, 4))))
+        failed = nbformat.read(draft, 4)
+        restate_parameters(failed, without_cache)
+        write_text(draft, nbformat.writes(failed))
         where = f"{path.name} failed in cell [{error.exec_count}], which begins: {error.source.splitlines()[0]}"
         raise ValueError(f"{where}\n{error.ename}: {error.evalue}\nThe traceback is in {draft}") from None
     except DeadKernelError:
         raise ValueError(f"The kernel of {path.name} died, perhaps for want of memory.") from None
     draft.unlink()
-    return _tidied(_without_cache(notebook)), modules
+    restate_parameters(notebook, without_cache)
+    return _tidied(notebook), modules
 
 
 def prepare_kernel(listing: str) -> None:
@@ -58,6 +66,7 @@ def prepare_kernel(listing: str) -> None:
         Path(listing).write_text("\n".join(map(str, versions.own_modules())))
 
     get_ipython().events.register("post_run_cell", write)
+    get_ipython().meta[FOR_A_TERMINAL] = True
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # a kernel may report its own loose ends as it shuts down
 
 
@@ -71,29 +80,30 @@ class _Notices(io.TextIOBase):
         sys.stderr.flush()
 
 
-def _without_cache(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """Take the `cache` out of the injected parameters, so that whoever edits this copy and runs it computes afresh."""
+def restate_parameters(notebook: nbformat.NotebookNode, parameters: dict[str, Any]) -> None:
+    """Make the cell that papermill injected set just these parameters. With none, the cell goes."""
     for cell in notebook.cells.copy():
         if "injected-parameters" in cell.metadata.get("tags", []):
-            heading, *settings = [line for line in cell.source.splitlines() if not line.startswith("cache = ")]
-            cell.source = "\n".join([heading, *settings])
-            if not settings:
+            cell.source = PythonTranslator.codify(parameters).strip()
+            if not parameters:
                 notebook.cells.remove(cell)
-    return notebook
 
 
 def _tidied(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """Without what differs from run to run, such as timings and progress bars, or the sign of an early end."""
+    """Without what differs from run to run, such as timings, progress bars and widgets, or the sign of an early end."""
     notebook.metadata = nbformat.from_dict(KERNEL | {"language_info": {"name": "python"}})
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags")
+        tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if "solution" in tags:
+            cell.metadata.jupyter = FOLDED
 
     executed = [cell for cell in notebook.cells if cell.get("execution_count")]
     for count, cell in enumerate(executed, 1):
         cell.execution_count = count
-        cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr" and out.output_type != "error"]
         for output in cell.outputs:
+            output.get("data", {}).pop(WIDGET_VIEW, None)  # a widget needs its kernel, so only its sentence stays
             if "execution_count" in output:
                 output.execution_count = count
+        cell.outputs = [output for output in cell.outputs if output.get("data") or output.get("name") == "stdout"]
     return notebook

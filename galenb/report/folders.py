@@ -43,6 +43,11 @@ class Folders:
         return self.private / "runs"
 
     @property
+    def book(self) -> Path:
+        """Where Sphinx works. Its messages hold local paths, so this is private too."""
+        return self.private / "book"
+
+    @property
     def failed(self) -> Path:
         """Notebooks that ended in an error, with their tracebacks."""
         return self.runs / "failed"

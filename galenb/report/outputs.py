@@ -1,7 +1,8 @@
 """The tables and figures that travel inside an executed notebook, in the metadata of the outputs that show them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -38,23 +39,42 @@ def read_tables(path: str | Path) -> dict[str, pd.DataFrame]:
 
 
 def carried(notebook: Mapping, kind: str) -> dict[str, dict[str, Any]]:
-    """A notebook's items of one kind, "table" or "figure", by name. A name that is used again gets a number."""
+    """A notebook's items of one kind, such as "table" or "figure", by name. A name that is used again gets a number."""
     items: dict[str, dict[str, Any]] = {}
     for item in all_items(notebook):
         if item["kind"] == kind:
-            name, copies = item["name"], 1
-            while name in items:
-                copies += 1
-                name = f"{item['name']} {copies}"
-            items[name] = item
+            items[unused(item["name"], items, " ")] = item
     return items
 
 
+def unused(name: str, taken: Container[str], separator: str) -> str:
+    """Give the name itself if it is free, or else the name with the first number that makes it so."""
+    candidate, copies = name, 1
+    while candidate in taken:
+        copies += 1
+        candidate = f"{name}{separator}{copies}"
+    return candidate
+
+
 def all_items(notebook: Mapping) -> Iterator[dict[str, Any]]:
+    """Yield every item that a notebook carries, in order."""
     for cell in notebook["cells"]:
         for output in cell.get("outputs", []):
-            if KEY in output.get("metadata", {}):
-                yield output["metadata"][KEY]
+            if item := item_of(output):
+                yield item
+
+
+def item_of(output: Mapping) -> dict[str, Any]:
+    """Give the item that an output carries, which is empty if there is none."""
+    return output["metadata"][KEY] if KEY in output.get("metadata", {}) else {}
+
+
+def without_print_files(notebook: Mapping) -> Mapping:
+    """Copy a notebook without its figures for print, which would make it several times as large."""
+    lighter = deepcopy(notebook)
+    for item in all_items(lighter):
+        item.pop("files", None)
+    return lighter
 
 
 def flatten(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """How a notebook opens its cohort, and shows its tables and figures. It writes no file."""
 
-import html
 from base64 import b64encode
 from collections.abc import Callable, Iterable
 from io import BytesIO
@@ -16,7 +15,7 @@ from galenb.datasets import load
 from galenb.errors import NotApplicable
 from galenb.home import locate
 from galenb.io import is_study, read_cohort
-from galenb.report import outputs
+from galenb.report import markup, outputs
 
 Result = TypeVar("Result")
 SCREEN_DPI = 100
@@ -29,15 +28,32 @@ def open_cohort(source: str) -> Cohort:
 
 
 class Page:
-    """Shows results, each labelled with what it is `about`: a cohort, or some words such as "Published".
+    """Show a notebook's results, each with a badge that says what it is about.
 
-    A table or figure is also kept inside the notebook under its name, for `galenb.read_tables` and for the report.
+    A table or figure is also kept inside the notebook under its name, for `galenb.read_tables` and for the book.
     Once a notebook has a Page, a cell that raises `NotApplicable` says why and ends the run, with no error.
+
+    Parameters
+    ----------
+    about : Cohort or str, default=""
+        A cohort, or some words that begin with "Real", "Simulated" or "Published".
+
+    Examples
+    --------
+    >>> import galenb
+    >>> Page(galenb.load("oasis2")).provenance, Page("Simulated worlds").provenance
+    ('real', 'simulated')
     """
 
     def __init__(self, about: Cohort | str = "") -> None:
-        self.label = about.about.label if isinstance(about, Cohort) else about
-        self.cohort_name = about.about.name if isinstance(about, Cohort) else ""
+        if isinstance(about, Cohort):
+            self.label = about.about.label
+            self.cohort_name = about.about.name
+            self.provenance = "simulated" if about.about.simulated else "real"
+        else:
+            self.label = about
+            self.cohort_name = ""
+            self.provenance = next((kind for kind in markup.PROVENANCE_COLOURS if about.lower().startswith(kind)), "")
         if shell := get_ipython():
             shell.set_custom_exc((NotApplicable,), _end_the_run)
 
@@ -46,8 +62,8 @@ class Page:
         display(self._captioned(text), raw=True)
 
     def finding(self, text: str) -> None:
-        """Show a computed sentence that answers the notebook's question. The book's first page gathers these."""
-        display(self._captioned(text), metadata={outputs.KEY: self._item("finding", "finding", text)}, raw=True)
+        """Show a computed sentence that answers the notebook's question. The book's first page links to it."""
+        self._say_and_keep("finding", text)
 
     def attempt(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result | None:
         """`function(...)`, for a part that the notebook can do without. If the cohort lacks something, say so: None."""
@@ -66,12 +82,14 @@ class Page:
         """
         flat = outputs.flatten(table)
         if show:
-            markup = outputs.rounded(table, digits).to_html(index=any(table.index.names), border=0)
-            shown = self._captioned(caption, markup, outputs.rounded(flat, digits).to_string(index=False))
+            as_html = outputs.rounded(table, digits).to_html(index=any(table.index.names), border=0)
+            as_text = outputs.rounded(flat, digits).to_string(index=False)
+            shown = self._captioned(caption, rebuilds, markup.scrolling(as_html), as_text)
         else:
-            shown = self._captioned(f"{caption} It is kept as the table {name!r}, and not shown.")
-        item = self._item("table", name, caption) | {"digits": digits, "shown": show, "content": outputs.pack(flat)}
-        display(shown, metadata={outputs.KEY: item | {"rebuilds": rebuilds}}, raw=True)
+            shown = self._captioned(f"{caption} It is kept as the table {name!r}, and not shown.", rebuilds)
+        item = self._item("table", name, caption, rebuilds)
+        item |= {"digits": digits, "shown": show, "content": outputs.pack(flat)}
+        display(shown, metadata={outputs.KEY: item}, raw=True)
 
     def figure(self, figure: Figure, name: str, caption: str, rebuilds: str = "") -> None:
         """Show a figure, and keep it for print, as PNG and PDF with its label on it."""
@@ -79,32 +97,35 @@ class Page:
         stamp = figure.text(0, 0, self.label, va="top", size=7, color="grey", parse_math=False)
         files = {kind: _encoded(figure, kind, PRINT_DPI) for kind in ("png", "pdf")}
         stamp.remove()
-        item = self._item("figure", name, caption) | {"files": files, "rebuilds": rebuilds}
-        metadata = {"image/png": {"alt": html.escape(self._labelled(caption))}, outputs.KEY: item}
+        item = self._item("figure", name, caption, rebuilds) | {"files": files}
+        metadata = {"image/png": {"alt": markup.attribute(self._labelled(caption))}, outputs.KEY: item}
         display({"image/png": on_screen}, metadata=metadata, raw=True)
-        self.say(caption)
+        display(self._captioned(caption, rebuilds), raw=True)
 
     def verdicts(self, claims: Iterable[tuple[str, str, str]], name: str = "verdicts") -> None:
-        """Show each claim, its verdict and its evidence. The report opens with every table whose name starts so."""
+        """Show each claim, its verdict and its evidence. The first page lists each table whose name starts so."""
         table = pd.DataFrame(claims, columns=["claim", "verdict", "evidence"])
         if table.empty:
             self.say("None of the claims can be tested on this cohort.")
         else:
             self.table(table, name, "What held on this data.")
 
-    def _item(self, kind: str, name: str, caption: str) -> dict[str, Any]:
-        return {"kind": kind, "name": name, "caption": caption, "label": self.label, "cohort": self.cohort_name}
+    def _say_and_keep(self, kind: str, text: str) -> None:
+        display(self._captioned(text), metadata={outputs.KEY: self._item(kind, kind, text)}, raw=True)
+
+    def _item(self, kind: str, name: str, caption: str, rebuilds: str = "") -> dict[str, Any]:
+        about = {"label": self.label, "cohort": self.cohort_name, "provenance": self.provenance}
+        return {"kind": kind, "name": name, "caption": caption, "rebuilds": rebuilds} | about
 
     def _labelled(self, text: str) -> str:
         return f"{self.label}. {text}" if self.label else text
 
-    def _captioned(self, caption: str, markup: str = "", text: str = "") -> dict[str, str]:
-        caption = self._labelled(caption)
-        body = f"<p>{html.escape(caption)}</p>{markup}"
-        body = body.replace("$", "<span>$</span>")  # MathJax pairs no $ across elements
+    def _captioned(self, caption: str, rebuilds: str = "", as_html: str = "", as_text: str = "") -> dict[str, str]:
+        """Make the two forms of an output: a caption, and whatever stands under it."""
+        paragraph = markup.caption(self._item("caption", "", caption, rebuilds))
         return {
-            "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>',
-            "text/plain": f"{caption}\n{text}".strip(),
+            "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{paragraph}{as_html}</div>',
+            "text/plain": f"{self._labelled(caption)}\n{as_text}".strip(),
         }
 
 
@@ -115,5 +136,5 @@ def _encoded(figure: Figure, kind: str, dpi: int) -> str:
 
 
 def _end_the_run(shell: Any, kind: type, reason: NotApplicable, *_: Any, **__: Any) -> None:
-    Page().say(f"Skipped. {reason} The rest of this notebook is not run.")
+    Page()._say_and_keep("early end", f"Skipped. {reason} The rest of this notebook is not run.")
     shell.showtraceback((SystemExit, SystemExit(0), None), exception_only=True)  # papermill's sign for an early end

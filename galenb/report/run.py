@@ -9,7 +9,6 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -26,8 +25,9 @@ from galenb.errors import nearest
 from galenb.files import write_text
 from galenb.home import DATA, NOTEBOOKS, locate
 from galenb.io import is_study
-from galenb.report import outputs, site
-from galenb.report.execute import execute
+from galenb.report import book, outputs
+from galenb.report.entry import Entry
+from galenb.report.execute import execute, restate_parameters
 from galenb.report.folders import Folders, slug
 from galenb.report.page import open_cohort
 from galenb.study.models import model_file
@@ -63,6 +63,7 @@ class Sources:
     files: list[Path]
     began: float = field(default_factory=time.time)
     cohorts: dict[str, dict[str, str]] = field(default_factory=dict)
+    real: set[str] = field(default_factory=set)  # the labels of those cohorts that are not simulated
 
     def __post_init__(self) -> None:
         self.code = joblib.hash([versions.digest(self.files), versions.libraries()])
@@ -85,15 +86,22 @@ class Sources:
             try:
                 cohort = open_cohort(source)
                 self.cohorts[source] = {cohort.about.label: cohort.fingerprint}
+                if not cohort.about.simulated:
+                    self.real.add(cohort.about.label)
             except Unavailable:
                 self.cohorts[source] = {}
         return self.cohorts[source]
 
-    def still_make(self, kept: dict[str, Any], run: Run) -> bool:
-        """Whether running again would give what the record `kept` describes."""
-        watched = [Path(name) for name in kept["watched"]]
-        same_files = versions.digest(watched) == kept["digest"]
-        return run.path.exists() and same_files and self.record(run)["key"] == kept["key"]
+    @property
+    def unavailable(self) -> list[str]:
+        """The cohorts that were asked for, and whose downloads could not be had."""
+        return sorted(source for source, found in self.cohorts.items() if not found)
+
+
+def _still_holds(kept: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Tell whether a run with the record `now` would give what the run with the record `kept` gave."""
+    watched = [Path(name) for name in kept["watched"]]
+    return now["key"] == kept["key"] and versions.digest(watched) == kept["digest"]
 
 
 def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = False) -> Path:
@@ -172,11 +180,11 @@ def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: boo
     """Execute the run unless its kept notebook still holds, and say which it was."""
     file = folders.runs / f"{run.name}.ipynb"
     kept = _read_kept(file)
-    if kept and not refresh and sources.still_make(kept.metadata.galenb, run):
+    record = sources.record(run)
+    if kept and not refresh and _still_holds(kept.metadata.galenb, record):
         return "unchanged"
 
     began = time.time()
-    record = sources.record(run)
     cache = folders.private / "cache" / record["key"]
     parameters = run.parameters | (
         {"cache": str(cache)} if "cache" in papermill.inspect_notebook(str(run.path)) else {}
@@ -186,10 +194,7 @@ def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: boo
         record["key"] = ""  # nobody can say which version ran
 
     if refresh and run.name == run.path.stem:
-        committed = deepcopy(notebook)
-        for item in outputs.all_items(committed):
-            item.pop("files", None)  # the figures for print would make the notebooks several times as large
-        write_text(run.path, nbformat.writes(committed) + "\n")
+        write_text(run.path, nbformat.writes(outputs.without_print_files(notebook)) + "\n")
 
     watched = modules + folders.written_since(began)
     notebook.metadata["galenb"] = record | {"watched": list(map(str, watched)), "digest": versions.digest(watched)}
@@ -205,11 +210,22 @@ def _build_report(sources: Sources, folders: Folders) -> Path:
             record = notebook.metadata.pop("galenb")
             run = Run(file.stem, NOTEBOOKS / record["notebook"], dict(record["given"]))
             try:
-                current = sources.still_make(record, run)
+                current = run.path.exists() and _still_holds(record, sources.record(run))
             except ValueError:  # its study or its models can no longer be read
                 current = False
-            entries.append(site.Entry(run.name, notebook, record["parameters"], record["data"], current))
-    return site.build(entries, folders.report)
+            restate_parameters(notebook, _without_folders(run.parameters))
+            entries.append(Entry(run.name, notebook, _without_folders(record["parameters"]), record["data"], current))
+    return book.build(entries, folders, sources.real, sources.unavailable)
+
+
+def _without_folders(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Cut each path among the parameters down to its last part. The book may be shared, and folders tell too much."""
+    public = dict(parameters)
+    for name in parameters.keys() & {"cohort", "models"}:
+        public[name] = Path(parameters[name]).name
+    for name in parameters.keys() & COHORT_PARAMETERS:
+        public[name] = ",".join(Path(source).name for source in _names(parameters[name]))
+    return public
 
 
 def _read_kept(file: Path) -> nbformat.NotebookNode | None:
