@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import galenb
 from galenb.home import HOME, NOTEBOOKS
-from galenb.report import book, cli, manual, outputs, run
+from galenb.report import book, cli, front, outputs, run
 from galenb.report.entry import Entry
 from galenb.report.folders import Folders
 
@@ -123,6 +123,10 @@ class TestCommittedNotebooks:
     def test_sphinx_has_no_complaint(self, committed):
         assert (committed.book / "sphinx.log").read_text() == ""
 
+    def test_the_first_page_says_when_notebooks_are_missing(self, committed):
+        assert "have not been run" not in (committed.report / "index.html").read_text("utf-8")
+        assert "have not been run, and are not in this book: 00, 01, 02" in front.source([], set(), [])
+
     @pytest.mark.parametrize("width", [DESKTOP, PHONE])
     def test_every_page_is_whole_with_no_network(self, committed, browser, width):
         reader = Reader(browser, width)
@@ -166,7 +170,6 @@ class TestCommittedNotebooks:
         reference = (committed.report / "reference.html").read_text("utf-8")
         assert [name for name in names if f'id="{name}"' not in reference] == []
         assert 'id="galenb.DIML.transform"' in reference and "get_metadata_routing" not in reference
-        assert set(manual.FURTHER_NAMES) & names
 
 
 # It tries HTML, a role, formulas, a link, a substitution, and leaving its paragraph for a directive.
@@ -244,7 +247,7 @@ class TestHostileStudy:
         (finding,) = page.locator("#what-we-found li").all()
         assert "456 subjects" in finding.inner_text() and finding.locator(".provenance.simulated").count() == 1
         assert finding.bounding_box()["y"] < SCREEN_HEIGHT / 2 < page.locator("article img").bounding_box()["y"]
-        assert page.locator("#the-same-questions-on-other-cohorts .provenance.real").count() == 1
+        assert page.locator("#what-we-found-on-other-cohorts .provenance.real").count() == 1
         finding.locator("a").click()
         assert "456 subjects" in page.locator(":target").inner_text()
 

@@ -18,6 +18,7 @@ from galenb.io.conform import conform, describe
 from galenb.metric.features import diml_features, staging_features
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
+LOCAL_LINK = re.compile(r"\]\((?!http|#)([^)#]+)")
 EXAMPLES = {page.name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for page in PAGES}
 
 
@@ -45,8 +46,15 @@ def test_each_public_name_documents_its_parameters_and_has_an_example(public):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    links = LOCAL_LINK.findall(page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("file", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda file: file.stem)
+def test_a_notebooks_links_lead_somewhere(file):
+    """The book shows a link that leads nowhere as plain words, so it would not tell."""
+    prose = "\n".join(cell.source for cell in nbformat.read(file, 4).cells if cell.cell_type == "markdown")
+    assert [link for link in LOCAL_LINK.findall(prose) if not (NOTEBOOKS / link).exists()] == []
 
 
 def test_the_equation_map_names_real_sections_functions_and_tests():

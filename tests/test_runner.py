@@ -216,7 +216,7 @@ def test_the_first_page_names_the_real_cohorts_and_the_downloads_that_failed(pro
     assert "The real data here are OASIS-2 and study." in index and "are left out: dti." in index
     command("-p", "cohort", "simulated")
     index = (project / "results/index.html").read_text()
-    assert "No result here is from real data." in index and "dti" not in index
+    assert "No finding here rests on real data." in index and "dti" not in index
 
 
 def test_the_book_leaves_studies_and_a_users_own_files_alone(project, command):

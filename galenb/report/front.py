@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from galenb import versions
+from galenb.home import NOTEBOOKS
 from galenb.report import chapter, markup, outputs
 from galenb.report.entry import Entry
 
@@ -30,21 +31,27 @@ CITED = ("Python", "galenb", "numpy", "scipy", "pandas", "scikit-learn", "numba"
 def source(entries: list[Entry], real: set[str], unavailable: Sequence[str]) -> str:
     """Write the page in Markdown. `real` labels the real cohorts, and `unavailable` names the downloads that failed."""
     current = [entry for entry in entries if entry.current]
-    main_runs = [entry for entry in current if not entry.further]
-    further_runs = [entry for entry in current if entry.further]
+    main_runs = [entry for entry in current if not _is_aside(entry)]
+    further_runs = [entry for entry in current if _is_aside(entry)]
     no_findings = "None of the notebooks that are up to date in this book has a finding."
     parts = [
         OPENING,
         _data(current, real, unavailable),
+        _not_run(entries),
         _out_of_date(entries),
         _section("What we found", _findings(main_runs) or no_findings),
         _section("Notebooks that ended early", _early_ends(current)),
         _section("The two ideas in pictures", _pictures(main_runs)),
-        _section("The same questions on other cohorts", _findings(further_runs)),
+        _section("What we found on other cohorts", _findings(further_runs)),
         _section("Every claim and its verdict", _verdicts(current)),
         _section("How this book was made", _making(entries)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _is_aside(entry: Entry) -> bool:
+    """Tell whether a run is a further one, or was given no cohort and so shows only its made-up example."""
+    return bool(entry.further) or entry.parameters.get("cohort") == ""
 
 
 def _section(heading: str, body: str) -> str:
@@ -73,10 +80,16 @@ def _data(current: list[Entry], real: set[str], unavailable: Sequence[str]) -> s
     if used:
         sentences.append(f"The real data here are {_listed(sorted(used))}.")
     else:
-        sentences.append("No result here is from real data.")
+        sentences.append("No finding here rests on real data.")
     if unavailable:
         sentences.append(f"These open cohorts could not be downloaded, and are left out: {_listed(unavailable)}.")
     return f"<p>{markup.text(' '.join(sentences))}</p>"
+
+
+def _not_run(entries: list[Entry]) -> str:
+    numbers = {path.name[:2] for path in NOTEBOOKS.glob("[0-9]*.ipynb")}
+    absent = sorted(numbers - {entry.number for entry in entries})
+    return f"These notebooks have not been run, and are not in this book: {_listed(absent)}." if absent else ""
 
 
 def _out_of_date(entries: list[Entry]) -> str:

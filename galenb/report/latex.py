@@ -6,6 +6,7 @@ Lengths are in points, for the page of LaTeX's `article` class, which is smaller
 
 import re
 import unicodedata
+from functools import cache
 from itertools import takewhile
 
 import pandas as pd
@@ -19,18 +20,20 @@ LINE_HEIGHT = 9.5  # of \footnotesize
 CAPTION_LINE_HEIGHT = 12
 CAPTION_SCALE = 1.2  # how much wider its letters are than the table's
 PADDING = 3  # on each side of a column
-WRAP_WIDTHS = (240, 200, 160, 135, 110, 90, 70)  # cells are wrapped at the first of these that lets the table fit
-WRAP_WIDTH_IN_PARTS = 160  # if none does; narrow cells would then only make the parts longer
+WRAP_WIDTHS = (240, 200, 160, 135, 110, 90, 70)  # the widths at which to try wrapping the cells
 LONGEST_WORD = 20  # letters; a longer word may be broken
 
 # The widths of characters in \footnotesize, rounded up. Every other character counts as one of the widest.
 WIDEST = 8.8
 CHARACTER_WIDTHS = {
-    **dict.fromkeys("ABCDEFGHIJKLNOPQRSTUVXYZmw%+=<>−±", 7.1),
+    **dict.fromkeys("ACDGHKNOQRUVXYm%+=<>−±", 7.1),
+    **dict.fromkeys("BEFJLPSTZw", 6.2),
     **dict.fromkeys("bdhknpquvxy", 4.8),
-    **dict.fromkeys("0123456789acegoz_/*?", 4.3),
-    **dict.fromkeys("frst()-", 3.4),
-    **dict.fromkeys("ijl .,:;'![]|", 2.9),
+    **dict.fromkeys("0123456789ago_/*?", 4.3),
+    **dict.fromkeys("cez", 3.8),
+    **dict.fromkeys("Ifrst()-", 3.4),
+    **dict.fromkeys("j :;![]|", 2.9),
+    **dict.fromkeys("il.,", 2.4),
 }
 
 # Beyond ASCII and accented letters, pdflatex can set these with no further package.
@@ -45,7 +48,13 @@ def table(values: pd.DataFrame, digits: int, caption: str) -> str:
     shown = rounded(values, digits)
     rows = [[str(heading) for heading in shown.columns], *shown.to_numpy().tolist()]
     is_number = [pd.api.types.is_numeric_dtype(kind) for kind in values.dtypes]
-    widths = _column_widths(rows)
+    layouts = [_parts(rows, widths, is_number, caption) for widths in _choices_of_widths(rows)]
+    fewest_parts = min(layouts, key=len)
+    return "\\clearpage\n".join(fewest_parts)  # LaTeX can hold only so many tables that wait for a page
+
+
+def _parts(rows: list[list[str]], widths: list[float], is_number: list[bool], caption: str) -> list[str]:
+    """Write as many `table` environments as the rows need at these widths. The first row holds the headings."""
     caption_lines = _count_lines(f"Table 100: {caption} (Continued.)", PAGE_WIDTH / CAPTION_SCALE)
     height = PAGE_HEIGHT - CAPTION_LINE_HEIGHT * caption_lines
 
@@ -57,7 +66,7 @@ def table(values: pd.DataFrame, digits: int, caption: str) -> str:
         for page in _pages_of_rows(body, own_widths, height - _height(headings, own_widths)):
             lines = [_line(row, own_widths, alignment) for row in [headings, *page]]
             parts.append(_environment(lines, alignment, caption, continued=bool(parts)))
-    return "\\clearpage\n".join(parts)  # LaTeX can hold only so many tables that wait for a page
+    return parts
 
 
 def escape(text: str) -> str:
@@ -89,6 +98,7 @@ def _escape_character(letter: str) -> str:
     return unicode_to_latex(letter, unknown_char_policy="replace", unknown_char_warning=False)
 
 
+@cache
 def _width(text: str) -> float:
     return sum(CHARACTER_WIDTHS.get(letter, WIDEST) for letter in " ".join(_pieces(text)))
 
@@ -98,20 +108,16 @@ def _span(widths: list[float]) -> float:
     return sum(widths) + 2 * PADDING * len(widths)
 
 
-def _column_widths(rows: list[list[str]]) -> list[float]:
-    """Choose each column's width: that of its longest cell if there is room, and never less than its longest word."""
+def _choices_of_widths(rows: list[list[str]]) -> list[list[float]]:
+    """List ways to set the columns' widths, from the widest down. No column is narrower than its longest word."""
     columns = list(zip(*rows, strict=True))
     longest_words = [max(map(_width, _pieces(" ".join(column))), default=0) for column in columns]
     longest_cells = [max(map(_width, column[1:]), default=0) for column in columns]
     with_headings = [max(map(_width, column)) for column in columns]
-
-    def wrapped_at(limit: float) -> list[float]:
-        return [max(word, min(cell, limit)) for word, cell in zip(longest_words, longest_cells, strict=True)]
-
-    for widths in [with_headings, *map(wrapped_at, WRAP_WIDTHS)]:
-        if _span(widths) <= PAGE_WIDTH:
-            return widths
-    return wrapped_at(WRAP_WIDTH_IN_PARTS)
+    choices = [with_headings]
+    for limit in WRAP_WIDTHS:
+        choices.append([max(word, min(cell, limit)) for word, cell in zip(longest_words, longest_cells, strict=True)])
+    return [widths for widths in choices if _span([max(widths, default=0)]) <= PAGE_WIDTH]
 
 
 def _groups_of_columns(widths: list[float], is_number: list[bool]) -> list[list[int]]:
@@ -173,6 +179,7 @@ def _environment(lines: list[str], alignment: str, caption: str, continued: bool
         caption += " (Continued.)"
     source += [
         rf"\caption{{\protect\raggedright {escape(caption)}}}",
+        r"\smallskip",
         rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{PADDING}pt}}",
         rf"\begin{{tabular}}{{{alignment or 'l'}}}",
         r"\toprule",

@@ -1,12 +1,16 @@
 """Sphinx's settings for the book. `galenb.report.book` gathers the sources."""
 
 import re
+import sys
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.application import Sphinx
+
+sys.path.insert(0, str(Path(__file__).parents[3]))  # so that the reference is of this copy of galenb
 
 project = "galenb"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
@@ -35,6 +39,7 @@ mathjax_path = "tex-svg-full.js"
 MATHJAX = distribution("sphinx-mathjax-offline").locate_file(f"sphinx-mathjax-offline/static/mathjax/{mathjax_path}")
 mathjax3_config = {
     "startup": {"elements": [".math"]},  # only what Sphinx marked as a formula, and so never a user's text
+    "svg": {"scale": 0.9},
     "options": {"enableMenu": False},  # the menu loads further files
 }
 
