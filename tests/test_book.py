@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import galenb
 from galenb.home import HOME, NOTEBOOKS
-from galenb.report import book, cli, front, outputs, run
+from galenb.report import book, chapter, cli, front, outputs, run
 from galenb.report.entry import Entry
 from galenb.report.folders import Folders
 
@@ -162,6 +162,16 @@ class TestCommittedNotebooks:
         overflow = "(code, line) => { code.textContent = line; return code.scrollWidth - code.clientWidth }"
         assert page.locator(".cell_input pre").first.evaluate(overflow, "x" * CODE_COLUMNS) == 0
 
+    def test_on_a_phone_the_contents_and_the_search_open(self, committed, browser):
+        page = Reader(browser, PHONE).open(committed.report / "index.html")
+        page.locator(".primary-toggle:visible").click()
+        page.get_by_role("link", name=re.compile("^04")).click(timeout=5000)
+        page.wait_for_url("**/04_diml.html")
+        page.locator(".search-button__button:visible").last.click()
+        page.locator("dialog input").fill("Procrustes", timeout=5000)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/search.html?q=Procrustes")
+
     def test_the_reference_has_every_name_that_the_manual_imports(self, committed):
         names = {f"galenb.{name}" for name in galenb.__all__}
         for file in HOME.glob("docs/*.md"):
@@ -264,6 +274,13 @@ class TestHostileStudy:
         assert page.get_by_text("fortytwo").is_hidden()
         page.get_by_text("Show the solution").click()
         assert page.get_by_text("fortytwo").is_visible()
+
+
+def test_a_notebook_with_no_heading_keeps_its_first_cell_and_is_called_by_its_name():
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("# a comment\nx = 1")])
+    entry = Entry("13_mine", notebook, {}, {}, current=True)
+    top, first = nbformat.reads(chapter.source(entry, [entry]).decode(), 4).cells
+    assert top.source.startswith("# 13_mine\n") and first.source == notebook.cells[0].source
 
 
 def test_pages_are_typeset_again_only_when_a_source_or_a_kept_page_has_changed(tmp_path, capsys):

@@ -76,6 +76,12 @@ def test_bad_arguments_stop_before_any_notebook(arguments, cause, tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+def test_a_package_that_the_book_needs_is_missed_before_any_notebook(monkeypatch):
+    monkeypatch.setattr(cli, "BOOK_NEEDS", ["an-absent-theme"])
+    with pytest.raises(SystemExit, match="The notebooks need an-absent-theme"):
+        cli.main(["--only", "77"])
+
+
 def test_further_options_reach_jupyter(monkeypatch):
     def leave(_, command):
         raise SystemExit(command)

@@ -25,11 +25,13 @@ def source(entry: Entry, entries: list[Entry]) -> bytes:
             cell.outputs = _shown(cell.outputs, results)
             _fold(cell)
 
-    opening = cells[0].source.partition("\n")[2]
-    cells[0].source = f"# {entry.title}\n\n{_under_the_title(entry, entries)}\n\n{opening}"
+    top = nbformat.v4.new_markdown_cell(f"# {entry.title}\n\n{_under_the_title(entry, entries)}")
+    if entry.heading:
+        cells[0].source = cells[0].source.partition("\n")[2]
+    cells.insert(0, top)
     entry.notebook.cells = cells
     for position, cell in enumerate(cells):
-        cell.id = f"cell-{position}"  # papermill draws ids at random, which would make an equal page look new
+        cell.id = f"cell-{position}"  # ids are drawn at random, which would make an equal page look new
     return nbformat.writes(entry.notebook).encode()
 
 

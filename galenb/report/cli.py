@@ -5,12 +5,14 @@ import logging
 import os
 import shutil
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 from galenb.home import NOTEBOOKS
 from galenb.io import is_study
 
 CARRY_ON = "What has finished is kept, and the same command carries on from there."
+BOOK_NEEDS = ("myst-nb", "sphinx-book-theme", "sphinx-mathjax-offline")
 INTERRUPTED = 130  # the exit status by which a shell knows Ctrl-C
 
 
@@ -36,6 +38,9 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("--refresh and --lab use the notebooks' own parameters, and take no others.")
     try:
         from galenb.report.run import run_all
+
+        for name in BOOK_NEEDS:  # now, and not only after the notebooks have run
+            distribution(name)
     except ModuleNotFoundError as absent:
         sys.exit(f'The notebooks need {absent.name}. In a clone of galenb, run: pip install ".[notebooks]"')
     if options.lab:

@@ -44,9 +44,17 @@ class Entry:
         return f"notebooks/{self.name}.html"
 
     @property
+    def heading(self) -> str:
+        """The heading on the notebook's first line. A notebook that a reader adds may have none."""
+        first = self.notebook.cells[0]
+        if first.cell_type != "markdown" or not first.source.startswith("# "):
+            return ""
+        return first.source.partition("\n")[0].removeprefix("# ")
+
+    @property
     def title(self) -> str:
         """The notebook's heading, followed by the cohort if this is a further run."""
-        heading = self.notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+        heading = self.heading or self.name.partition(".")[0]
         if not self.further:
             return heading
         # A title passes through Markdown, the theme and the search page, so of a user's name it keeps only the words.
