@@ -5,17 +5,19 @@ import logging
 import os
 import shutil
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 from galenb.home import NOTEBOOKS
 from galenb.io import is_study
 
 CARRY_ON = "What has finished is kept, and the same command carries on from there."
+BOOK_NEEDS = ("myst-nb", "sphinx-book-theme", "sphinx-mathjax-offline")
 INTERRUPTED = 130  # the exit status by which a shell knows Ctrl-C
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and write an HTML report.")
+    parser = argparse.ArgumentParser(prog="galenb", description="Run galenb's notebooks and build the book.")
     parser.add_argument("--study", metavar="FILE", help="run on the cohort that this study file describes")
     parser.add_argument("--full", action="store_true", help="run every experiment at the paper's size")
     parser.add_argument("--only", nargs="+", default=[], metavar="NN", help="run just these notebooks, such as 05 09")
@@ -36,6 +38,9 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("--refresh and --lab use the notebooks' own parameters, and take no others.")
     try:
         from galenb.report.run import run_all
+
+        for name in BOOK_NEEDS:  # now, and not only after the notebooks have run
+            distribution(name)
     except ModuleNotFoundError as absent:
         sys.exit(f'The notebooks need {absent.name}. In a clone of galenb, run: pip install ".[notebooks]"')
     if options.lab:
