@@ -17,12 +17,12 @@ import cloudpickle
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from galenb import versions
 from galenb.cohort import Cohort
 from galenb.experiments.progress import progress
 from galenb.files import write_bytes
+from galenb.threads import thread_pools
 
 Result = TypeVar("Result")
 BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")  # what Python itself adds to a class
@@ -63,14 +63,8 @@ def _solve(i: int, function: Callable[..., Result], job: tuple, expected: str = 
     if expected and expected != _package_digest():
         raise ValueError("A worker has another version of galenb than this process. Give both the same, and restart.")
     # The cores go to the jobs, and so a result does not depend on how many there are.
-    with _thread_pools(len(sys.modules)).limit(limits=1):
+    with thread_pools().limit(limits=1):
         return i, function(*job)
-
-
-@cache
-def _thread_pools(n_modules: int) -> ThreadpoolController:
-    """Finding them takes as long as a small job, so they are looked for again only after an import."""
-    return ThreadpoolController()
 
 
 @cache

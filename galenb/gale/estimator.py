@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from galenb.baseline import BaselineScaling
 from galenb.cohort import Cohort, require_cohort
@@ -20,6 +18,7 @@ from galenb.gale.objective import TINY, Gammas, Subject, global_cost, heat_kerne
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
+from galenb.threads import thread_pools
 
 WORTH_THREADS = 4000  # numbers in W, up to which threads cost more than they save; chosen by trial on the benchmarks
 
@@ -362,18 +361,13 @@ def _checked_similarities(function: Callable, squared_distances: np.ndarray) -> 
     return similarities
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    """The BLAS libraries in this process. Finding them is slow, so it is done once."""
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def blas_threads(size: int = 0) -> Iterator[Callable]:
     """Hold BLAS to one thread, and give a `map` that spends the others, if a W of `size` numbers is worth them.
 
     BLAS's last digits depend on its number of threads. Sharing out whole subjects instead keeps the result the same.
     """
-    allowed = max((library["num_threads"] for library in _blas().info()), default=1)  # some packages bring a serial one
-    with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as pool:
+    blas = thread_pools().select(user_api="blas")
+    allowed = max((library["num_threads"] for library in blas.info()), default=1)  # some packages bring a serial one
+    with blas.limit(limits=1), ThreadPoolExecutor(allowed) as pool:
         yield pool.map if allowed > 1 and size > WORTH_THREADS else map

@@ -7,8 +7,9 @@ from IPython.display import display
 from ipywidgets import HBox, Image, ValueWidget, VBox
 from matplotlib.figure import Figure
 
+from galenb.experiments.progress import WIDGET_VIEW
+
 WITHOUT_A_KERNEL = "Run this cell in JupyterLab to move the picture above with sliders."
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def movable(draw: Callable[..., Figure], **sliders: ValueWidget) -> None:
@@ -30,5 +31,5 @@ def movable(draw: Callable[..., Figure], **sliders: ValueWidget) -> None:
     redraw()
 
     box = VBox([HBox(list(sliders.values()), layout={"flex_flow": "row wrap"}), picture])
-    view = {"model_id": box.model_id, "version_major": 2, "version_minor": 0}
-    display({WIDGET: view, "text/plain": WITHOUT_A_KERNEL, "text/html": f"<p>{WITHOUT_A_KERNEL}</p>"}, raw=True)
+    sentence = {"text/plain": WITHOUT_A_KERNEL, "text/html": f"<p>{WITHOUT_A_KERNEL}</p>"}
+    display({WIDGET_VIEW: box.get_view_spec(), **sentence}, raw=True)
