@@ -127,6 +127,7 @@ def test_what_notebook_09_reads_from_its_map():
     assert by_method.DIML["features, in the uneven world"].is_monotonic_increasing
     assert by_method.DIML["subjects, in the uneven world", 40] > by_method.DIML["subjects, in the uneven world", 1000]
     assert 0 < (uneven.DIML - uneven["DIML, flat prior"]).mean() < 2
+    assert "They cannot confirm it" in prose("09") and verdicts("09", "MMSE adds more").verdict.item() == "unclear"
     assert by_method.DIML["subjects, in the even world"].abs().max() < 2
 
 

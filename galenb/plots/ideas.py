@@ -29,15 +29,15 @@ def projections(visits: pd.DataFrame, W0: np.ndarray, W: np.ndarray) -> Figure:
     for (name, rows), Wi, ink in zip(visits.groupby(level=0), W, SUBJECT_COLOURS, strict=True):
         baseline, *follow_ups = rows.to_numpy()
         for ax in axes:
-            ax.scatter(*np.transpose(follow_ups), 18, "white", edgecolor=ink, zorder=3)
-            ax.scatter(*baseline, 45, ink, zorder=4)
+            ax.scatter(*np.transpose(follow_ups), s=18, c="white", edgecolor=ink, zorder=3)
+            ax.scatter(*baseline, s=45, c=ink, zorder=4)
         plain_view.annotate(name, baseline, (6, 4), textcoords="offset points", color=ink, weight="bold")
         _drop(shared_view, baseline, W0, ink)
         _drop(own_view, baseline, Wi, ink)
         own_view.plot(*np.outer(Wi, [0, baseline @ Wi]), color=ink, lw=1.6, label=f"$y_{name}$ = {baseline @ Wi:.1f}")
 
-    plain_view.scatter([], [], 45, "black", label="baseline $x_i$")
-    plain_view.scatter([], [], 18, "white", edgecolor="black", label="follow-up")
+    plain_view.scatter([], [], s=45, c="black", label="baseline $x_i$")
+    plain_view.scatter([], [], s=18, c="white", edgecolor="black", label="follow-up")
     titles = ("1. Subjects and their visits", "2. One axis $W_0$ for everyone", "3. Each subject's own axis $W_i$")
     for ax, title in zip(axes, titles, strict=True):
         ax.set(
@@ -57,7 +57,7 @@ def _drop(ax: Axes, point: np.ndarray, axis: np.ndarray, ink: str) -> None:
     """Draw a point's projection on an axis through the origin."""
     foot = (point @ axis) * axis
     ax.plot(*np.transpose([point, foot]), ":", color=ink)
-    ax.scatter(*foot, 22, ink, marker="D", edgecolor="black", linewidth=0.5, zorder=5)
+    ax.scatter(*foot, s=22, c=ink, marker="D", edgecolor="black", linewidth=0.5, zorder=5)
 
 
 def neighbourhoods(subjects: pd.DataFrame, metric: pd.DataFrame, k: int, chosen: int) -> Figure:
@@ -69,9 +69,9 @@ def neighbourhoods(subjects: pd.DataFrame, metric: pd.DataFrame, k: int, chosen:
     stages = subjects.groupby("stage", sort=False)
     for height, ((stage, rows), (ink, mark)) in enumerate(zip(stages, STAGE_STYLES, strict=True)):
         spread = np.linspace(-0.13, 0.13, len(rows))  # so that equal scores do not hide each other
-        gaps.scatter(rows.MMSE, height + spread, 10, ink, marker=mark)
+        gaps.scatter(rows.MMSE, height + spread, s=10, color=ink, marker=mark)
         for ax in (before, after):
-            ax.scatter(*rows[metric.columns].to_numpy().T, 12, ink, marker=mark, label=stage)
+            ax.scatter(*rows[metric.columns].to_numpy().T, s=12, color=ink, marker=mark, label=stage)
 
     means = stages.MMSE.mean()
     gaps.vlines(means, np.arange(len(means)) - 0.5, np.arange(len(means)) + 0.5, color="black", lw=0.8)
@@ -104,7 +104,7 @@ def _neighbourhood(ax: Axes, subjects: pd.DataFrame, metric: pd.DataFrame, k: in
     ax.contour(*np.moveaxis(grid, -1, 0), np.sum((away @ M) * away, axis=-1), [edge], colors="black", linewidths=1)
     for neighbour in nearest[chosen]:
         ax.plot(*points[[chosen, neighbour]].T, color="black", lw=0.4, zorder=0)
-    ax.scatter(*points[chosen], 80, RED, marker="*", zorder=5)
+    ax.scatter(*points[chosen], s=80, c=RED, marker="*", zorder=5)
 
     stage = subjects.stage.to_numpy()
     alike = np.mean(stage[nearest] == stage[:, None])
