@@ -42,7 +42,7 @@ def test_the_results_page_and_the_pictures_are_the_notebooks():
         ),
         ("or noise with no direction", "05", "noise with no direction", {"unclear", "did not hold"}),
         ("does not beat the original features under every regressor", "05", "every regressor", {"did not hold"}),
-        ("untuned GALE beats them, and so does PCA", "05", "penalty of 1", {"held"}),
+        ("untuned GALE beats the original features, and so does PCA", "05", "penalty of 1", {"held"}),
         ("it beats tuned PCA", "05", "tuned PCA (baseline score, paper", {"held"}),
         ("It also beats them, and RCA", "10", "DIML beats RCA", {"held"}),
         ("when they are few and carry signal", "06", "48 SNPs", {"held"}),
@@ -56,9 +56,9 @@ def test_the_results_page_and_the_pictures_are_the_notebooks():
         ("we can tell neither GALE from PCA", "11", "GALE beats PCA", {"unclear"}),
         ("nor DIML from plain nearest neighbours", "11", "DIML beats kNN", {"unclear"}),
         ("has less error than GALE", "11", "Forecaster beats GALE", {"held"}),
-        ("and more than the best control", "11", "From markers, the Forecaster beats each", {"did not hold"}),
+        ("and more than the best simple rival", "11", "From markers, the Forecaster beats each", {"did not hold"}),
         ("lead over DIML could be chance", "11", "the Stager beats DIML", {"unclear"}),
-        ("level with the best control", "11", "Stager beats each", {"unclear"}),
+        ("level with the best simple rival", "11", "Stager beats each", {"unclear"}),
     ],
 )
 def test_notebook_00_says_what_the_verdicts_do(sentence, number, claim, allowed):

@@ -64,7 +64,8 @@ def test_dimls_picture_counts_neighbours_under_the_metric_that_it_is_given():
     subjects["position"] = pd.factorize(subjects.stage)[0] / 10
     only_the_stage = pd.DataFrame(np.diag([1e-6, 1]), columns=["head size", "position"])
     _, plain, learned = ideas.neighbourhoods(subjects, only_the_stage, 10, 0).axes
-    assert learned.texts[0].get_text().startswith("100%") and int(plain.texts[0].get_text()[:2]) < 70
+    assert re.findall(r"\d+", learned.texts[0].get_text()) == ["10", "10", "100"]
+    assert int(re.findall(r"\d+", plain.texts[0].get_text())[-1]) < 70
 
 
 def test_a_slider_redraws_its_picture(monkeypatch):

@@ -33,7 +33,8 @@ def projections(visits: pd.DataFrame, W0: np.ndarray, W: np.ndarray) -> Figure:
             ax.scatter(*baseline, s=45, c=ink, zorder=4)
         plain_view.annotate(name, baseline, (6, 4), textcoords="offset points", color=ink, weight="bold")
         _drop(shared_view, baseline, W0, ink)
-        _drop(own_view, baseline, Wi, ink)
+        for visit in (*follow_ups, baseline):
+            _drop(own_view, visit, Wi, ink, marked=visit is baseline)
         own_view.plot(*np.outer(Wi, [0, baseline @ Wi]), color=ink, lw=1.6, label=f"$y_{name}$ = {baseline @ Wi:.1f}")
 
     plain_view.scatter([], [], s=45, c="black", label="baseline $x_i$")
@@ -53,11 +54,12 @@ def projections(visits: pd.DataFrame, W0: np.ndarray, W: np.ndarray) -> Figure:
     return figure
 
 
-def _drop(ax: Axes, point: np.ndarray, axis: np.ndarray, ink: str) -> None:
-    """Draw a point's projection on an axis through the origin."""
+def _drop(ax: Axes, point: np.ndarray, axis: np.ndarray, ink: str, marked: bool = True) -> None:
+    """Draw the way from a point to an axis through the origin, and mark where it lands."""
     foot = (point @ axis) * axis
-    ax.plot(*np.transpose([point, foot]), ":", color=ink)
-    ax.scatter(*foot, s=22, c=ink, marker="D", edgecolor="black", linewidth=0.5, zorder=5)
+    ax.plot(*np.transpose([point, foot]), ":", color=ink, lw=1)
+    if marked:
+        ax.plot(*foot, "D", ms=4.5, color=ink, markeredgecolor="black", markeredgewidth=0.5, zorder=5)
 
 
 def neighbourhoods(subjects: pd.DataFrame, metric: pd.DataFrame, k: int, chosen: int) -> Figure:
@@ -104,13 +106,12 @@ def _neighbourhood(ax: Axes, subjects: pd.DataFrame, metric: pd.DataFrame, k: in
     ax.contour(*np.moveaxis(grid, -1, 0), np.sum((away @ M) * away, axis=-1), [edge], colors="black", linewidths=1)
     for neighbour in nearest[chosen]:
         ax.plot(*points[[chosen, neighbour]].T, color="black", lw=0.4, zorder=0)
-    ax.scatter(*points[chosen], s=80, c=RED, marker="*", zorder=5)
+    ax.plot(*points[chosen], "*", ms=9, color=RED, zorder=5)
 
     stage = subjects.stage.to_numpy()
-    alike = np.mean(stage[nearest] == stage[:, None])
-    ax.text(
-        1, 0.02, f"{alike:.0%} of all neighbours\nshare the subject's stage", transform=ax.transAxes, ha="right", size=8
-    )
+    alike = stage[nearest] == stage[:, None]
+    starred = f"★ is {stage[chosen]}, as are\n{alike[chosen].sum()} of its {alike.shape[1]} nearest.\n"
+    ax.text(1, 0.02, f"{starred}Over all subjects: {alike.mean():.0%}", transform=ax.transAxes, ha="right", size=8)
     ax.set(
         title=title,
         xlabel=f"{metric.columns[0]} (arbitrary units)",
