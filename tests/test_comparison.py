@@ -1,6 +1,5 @@
 """The comparison that nbval uses can fail, and does for a result that has moved."""
 
-import json
 from copy import deepcopy
 
 import nbformat
@@ -46,8 +45,7 @@ def test_every_cell_would_notice_its_figures_moving_by_a_quarter(path):
             item = broken.get("metadata", {}).get(outputs.KEY, {})
             if item.get("kind") != "table":
                 continue
-            table = json.loads(item["content"], parse_float=lambda number: 1.25 * float(number))
-            item["content"] = json.dumps(table)
+            item["content"] = DECIMAL.sub(lambda number: str(1.25 * float(number[0])), item["content"])
             if item["shown"]:
                 text = broken.data["text/plain"]
                 broken.data["text/plain"] = DECIMAL.sub(lambda number: f"{1.25 * float(number[0]):.9f}", text)

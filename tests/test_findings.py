@@ -47,10 +47,13 @@ def test_the_results_page_and_the_pictures_are_the_notebooks():
         ("It also beats them, and RCA", "10", "DIML beats RCA", {"held"}),
         ("when they are few and carry signal", "06", "48 SNPs", {"held"}),
         ("not when they are many and carry none", "06", "480 SNPs", {"did not hold"}),
-        ("it does by variance", "07", "regions (VBM; GALE, by variance)", {"held"}),
-        ("does not by the length of a row", "07", "regions (VBM; GALE, by length)", {"did not hold"}),
+        ("come top by variance", "07", "regions (VBM; GALE, by variance)", {"held"}),
+        ("not by the length of a row", "07", "regions (VBM; GALE, by length)", {"did not hold"}),
         ("where the plain distance is a poor one", "09", "uneven world, DIML beats kNN", {"held"}),
         ("with three stages and all 16 features", "10", "DIML beats kNN (all", {"held"}),
+        ("averaging the visits does about as well", "05", "beats the mean of the visits", {"unclear"}),
+        ("cannot show that the MMSE is what helps", "09", "a flat prior", {"unclear"}),
+        ("cannot show that the MMSE is what helps", "10", "a flat prior", {"unclear"}),
         ("We never see it beat LMNN", "09", "LMNN", {"unclear", "did not hold"}),
         ("We never see it beat LMNN", "10", "LMNN", {"unclear", "did not hold"}),
         ("we can tell neither GALE from PCA", "11", "GALE beats PCA", {"unclear"}),
@@ -75,7 +78,7 @@ def test_notebook_00_says_what_the_verdicts_do(sentence, number, claim, allowed)
             1,
             "by {0:.0f} points of relative error (95% interval {1:.0f} to {2:.0f})",
         ),
-        ("10", "DIML beats kNN (all, tuned)", 1, "{} points more accurate than plain nearest neighbours ({} to {})"),
+        ("09", "uneven world, DIML beats kNN", 1, "{} points more accurate than plain nearest neighbours ({} to {})"),
         ("11", "GALE beats PCA", 1, "GALE has {}% less error than PCA ({} to {})"),
         ("11", "DIML beats kNN", 1, "nearest neighbours is {} points ({} to {})"),
         ("11", "Forecaster beats GALE", 1, "{}% less error than tuned GALE ({} to {})"),
@@ -94,10 +97,18 @@ def test_the_lasso_alone_decides_table_1_under_the_papers_protocol():
 
 
 def test_no_open_cohort_is_like_the_world_in_which_a_method_wins():
-    assert "none of them is like the world in which the method wins" in prose("00")
+    assert "none of them is like the world in which GALE wins" in prose("00")
     gale, diml = (stored(number)["places"].query("~cohort.str.contains('imulated')") for number in ("05", "09"))
     assert len(gale) == 4 and (gale[["size", "foreseen"]].min(axis=1) < 30).all()
     assert len(diml) == 5 and (diml.unevenness < 50).all()
+
+
+def test_the_simulator_has_little_nuisance_and_the_real_cohorts_cannot_show_its_gain_for_diml():
+    assert "almost no nuisance" in prose("00") and "too small to show a gain" in prose("00")
+    assert stored("05")["places"].set_index("cohort")["size"]["Simulated cohort"] < 10
+    simulated = -stored("10")["accuracy"].set_index(["recipe", "method"]).difference["all, tuned", "kNN"]
+    real = stored("11")["papers"].set_index(["contest", "cohort"]).loc["DIML against kNN", "all"]
+    assert real.low < 0 < simulated < real.high
 
 
 def test_the_forecasters_lead_over_gale_is_about_its_lead_over_the_baseline_visit():

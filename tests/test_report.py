@@ -159,5 +159,5 @@ class TestExampleStudy:
         assert {file.name[:2] for file in report.glob("tables/*_verdicts*.csv")} >= {"05", "06", "07", "08", "09", "10"}
         assert len(list(report.glob("notebooks/*.html"))) == len(ALL)
         assert "original" in next(report.glob("tables/05_searched*.csv")).read_text()
-        assert "ten heaviest regions (VBM; GALE)" in next(report.glob("tables/07_verdicts*.csv")).read_text()
+        assert "ten heaviest regions (VBM; GALE, by length)" in next(report.glob("tables/07_verdicts*.csv")).read_text()
         assert list((tmp_path / "private/studies" / report.name).rglob("*.csv"))

@@ -34,6 +34,18 @@ def verdict(low: float, high: float) -> str:
     return "unclear"
 
 
+def digits_for(gain: Interval, digits: int) -> int:
+    """At least these `digits`, and enough to show on which side of 0 each limit lies.
+
+    >>> digits_for(Interval(1.0, 0.4, 2.0), 1), digits_for(Interval(-1.0, -2.0, 0.004), 1)
+    (1, 3)
+    """
+    limits = [limit for limit in (gain.low, gain.high) if round(limit, GAIN_DIGITS) != 0]
+    while any(round(limit, digits) == 0 for limit in limits):
+        digits += 1
+    return digits
+
+
 def judge(claim: str, gains: Interval | Mapping[str, Interval], unit: str, digits: int = 1) -> tuple[str, str, str]:
     """A claim that a gain is positive, with its verdict and the evidence in words.
 
@@ -48,8 +60,7 @@ def judge(claim: str, gains: Interval | Mapping[str, Interval], unit: str, digit
     words = {name: verdict(gain.low, gain.high) for name, gain in named.items()}
     name = min(named, key=lambda name: (order.index(words[name]), named[name].value))
     value, low, high = named[name]
-    if any(limit != 0 and round(limit, digits) == 0 for limit in (low, high)):  # show on which side of 0 it lies
-        digits += 1
+    digits = digits_for(named[name], digits)
     evidence = f"{value:+.{digits}f} {unit} ({low:+.{digits}f} to {high:+.{digits}f})"
     if len(named) > 1:
         evidence = f"{list(words.values()).count('held')} of {len(named)} hold. The weakest, {name}: {evidence}"

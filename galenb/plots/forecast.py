@@ -28,9 +28,9 @@ def gains(table: pd.DataFrame) -> Figure:
     """Our methods' gains: a panel for each task, and a line for each rival."""
     panels = table.groupby("inputs", sort=False)
     marks = dict(zip(table.cohort[table.cohort != "all"].unique(), cycle("^vsDPX<>*")))
-    figure, axes = canvas(1, panels.ngroups, 3.9, 3.9, squeeze=False)
+    figure, axes = canvas(panels.ngroups, 1, 7.0, 3.4, squeeze=False, height_ratios=panels.rival.nunique() + 2)
     legend = {}
-    for ax, (given, part) in zip(axes[0], panels, strict=True):
+    for ax, (given, part) in zip(axes[:, 0], panels, strict=True):
         rivals, ours = list(part.rival.unique()), "Stager" if given == "staging" else "Forecaster"
         for row in part.itertuples():
             height = rivals.index(row.rival)
@@ -39,7 +39,7 @@ def gains(table: pd.DataFrame) -> Figure:
                 ax.plot([row.low, row.high], [height, height], color=ink, linewidth=2)
                 (legend["pooled, with 95% interval"],) = ax.plot(row.gain, height, "o", color=ink, ms=6)
             else:
-                style = {"color": "0.3", "markerfacecolor": "none", "ms": 3.5, "markeredgewidth": 0.6}
+                style = {"color": "0.3", "markerfacecolor": "none", "ms": 4.5, "markeredgewidth": 0.6}
                 (legend[plain(row.cohort)],) = ax.plot(row.gain, height + 0.3, marks[row.cohort], **style)
         ax.axvline(0, color=colour(ours), linewidth=1)
         ax.set(yticks=range(len(rivals)), yticklabels=rivals, ylim=(len(rivals) - 0.3, -0.6))
@@ -47,7 +47,7 @@ def gains(table: pd.DataFrame) -> Figure:
             ax.set(title="Staging from markers", xlabel="Stager's gain in balanced accuracy (points)")
         else:
             ax.set(title=f"Forecast from {given}", xlabel="Forecaster's cut in RMSE (%)")
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=4)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3)
     return figure
 
 

@@ -58,6 +58,7 @@ def confusion_matrices(shares: pd.DataFrame, methods: list[str]) -> Figure:
         for (row, column), share in np.ndenumerate(matrix):
             ax.text(column + 0.5, row + 0.5, f"{share:.0f}", ha="center", va="center", color="w" if share > 60 else "k")
         ax.set(title=plain(method), xlabel="called", ylabel="true stage")
+        ax.tick_params(axis="y", rotation=0)
         ax.label_outer()
     return figure
 

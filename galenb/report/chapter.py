@@ -10,7 +10,7 @@ from galenb.report import downloads, markup, outputs
 from galenb.report.entry import Entry, Result, anchor
 
 # A cell's tag, with the tag by which myst-nb folds it and the words on the fold.
-FOLDS = {"solution": ("hide-cell", "the solution"), "setup": ("hide-input", "the set-up")}
+FOLDS = {"solution": ("hide-cell", "the solution"), "setup": ("hide-input", "the code")}
 OUT_OF_DATE = "Out of date: the code or the data have changed since this page was made."
 
 

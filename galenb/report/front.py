@@ -18,9 +18,12 @@ Two papers propose ways to get more from the brain scans of an Alzheimer's study
 person's visits, however many, into one short vector from which to predict test scores. **DIML** (Shi et al., 2014)
 learns a distance between people, so that a person's nearest neighbours tell their stage of the disease."""
 NO_ADNI = "The papers' own data, ADNI, were not available to us, so we test their claims and not their numbers."
+KEY = """\
+Each method meets its simple rival: principal component analysis (PCA), or plain nearest neighbours. Brackets hold 95%
+intervals."""
 VERDICTS = """\
-A claim **held** when the evidence is wholly on its side, and **did not hold** when it is wholly against.
-Open a line for each claim and its evidence."""
+A claim **held** when the evidence is wholly on its side, and **did not hold** when it is wholly against, on any
+one of its parts. Open a line for each claim and its evidence."""
 SEEDS = """\
 The seed is 0 for the simulator, the folds and the models, and a repeated split counts up from 0.
 A worked example shows its own seed."""
@@ -33,13 +36,14 @@ def source(entries: list[Entry], real: set[str], unavailable: Sequence[str]) -> 
     current = [entry for entry in entries if entry.current]
     main_runs = [entry for entry in current if not _is_aside(entry)]
     further_runs = [entry for entry in current if _is_aside(entry)]
+    findings = _findings(main_runs)
     no_findings = "None of the notebooks that are up to date in this book has a finding."
     parts = [
         OPENING,
         _data(current, real, unavailable),
         _not_run(entries),
         _out_of_date(entries),
-        _section("What we found", _findings(main_runs) or no_findings),
+        _section("What we found", f"{KEY}\n\n{findings}" if findings else no_findings),
         _section("Notebooks that ended early", _early_ends(current)),
         _section("The two ideas in pictures", _pictures(main_runs)),
         _section("What we found on other cohorts", _findings(further_runs)),

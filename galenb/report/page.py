@@ -86,7 +86,7 @@ class Page:
             as_text = outputs.rounded(flat, digits).to_string(index=False)
             shown = self._captioned(caption, rebuilds, markup.scrolling(as_html), as_text)
         else:
-            shown = self._captioned(f"{caption} It is kept as the table {name!r}, and not shown.", rebuilds)
+            shown = self._captioned(f"{caption} Kept as the table {name!r}.", rebuilds)
         item = self._item("table", name, caption, rebuilds)
         item |= {"digits": digits, "shown": show, "content": outputs.pack(flat)}
         display(shown, metadata={outputs.KEY: item}, raw=True)

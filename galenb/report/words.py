@@ -1,6 +1,6 @@
 """A measured gain as a sentence, so that a notebook's conclusion follows its numbers on any cohort."""
 
-from galenb.experiments.intervals import Interval, verdict
+from galenb.experiments.intervals import Interval, digits_for, verdict
 
 
 def in_words(method: str, rival: str, gain: Interval, unit: str = " points", digits: int = 1) -> str:
@@ -14,8 +14,7 @@ def in_words(method: str, rival: str, gain: Interval, unit: str = " points", dig
     'A cannot be told from B (its gain lies between -1.0 and +2.0 points)'
     """
     value, low, high = gain
-    if any(limit != 0 and round(limit, digits) == 0 for limit in (low, high)):  # show on which side of 0 it lies
-        digits += 1
+    digits = digits_for(gain, digits)
     if verdict(low, high) == "held":
         return f"{method} beats {rival} by {value:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"
     if verdict(-high, -low) == "held":

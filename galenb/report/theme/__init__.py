@@ -1,0 +1,1 @@
+"""What Sphinx reads as it builds the book: its settings and the style sheet."""
