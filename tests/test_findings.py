@@ -116,6 +116,14 @@ def test_the_forecasters_lead_over_gale_is_about_its_lead_over_the_baseline_visi
     assert pooled["baseline visit"] == pytest.approx(pooled["GALE"], rel=0.2)
 
 
+def test_what_notebook_03_says_of_the_corrections():
+    ends = stored("03")["corrections"].set_index("algorithm")["lowest Eq. 4"]
+    assert "two changes matter most when made alone" in prose("03") and "they compound" in prose("03")
+    alone = ends[~ends.index.str.startswith("all")]
+    assert alone.index[alone > 1.02 * ends["corrected"]].tolist() == ["D1 as printed", "ρ = 1.5"]
+    assert ends["all as printed"] > ends["D1 as printed"]
+
+
 def gains(number):
     return stored(number)["map"].set_index(["knob", "at", "method"]).sort_index()
 
