@@ -39,6 +39,8 @@ class About:
         The follow-up scans that `include` asks of a subject. 0 turns that rule off.
     intake : tuple of (str, str, int), default=()
         What reading counted, such as dropped rows, each as (source, what happened, how many).
+    deaths : bool, default=False
+        Whether deaths were recorded at all. If not, a subject with no time of death may well have died.
 
     Examples
     --------
@@ -61,6 +63,7 @@ class About:
     planted: tuple[str, ...] = ()
     min_follow_ups: int = 0
     intake: tuple[tuple[str, str, int], ...] = ()
+    deaths: bool = False
 
     @property
     def label(self) -> str:

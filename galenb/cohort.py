@@ -43,6 +43,11 @@ class Cohort:
         The stage at each visit, or None where it is unknown.
     icv : ndarray of shape (n_visits,)
         The intracranial volume, or NaN.
+    site : ndarray of shape (n_visits,)
+        Where each visit took place, as text, or None where that is unknown. No model reads it.
+    death : ndarray of shape (n_visits,)
+        The years from the subject's baseline to their death, the same on all their rows. It is NaN for a subject who
+        is not known to have died. It is an outcome, and never an input to a model.
     features : DataFrame of shape (n_visits, n_features)
         The markers, such as brain volumes and genotypes, in the order of `modalities`. A gap is NaN.
     scores : DataFrame of shape (n_visits, n_scores)
@@ -59,6 +64,8 @@ class Cohort:
         The row of each subject's baseline, and of their latest visit.
     n_visits : ndarray of shape (n_subjects,)
         Each subject's number of visits.
+    sites : ndarray of shape (n_subjects,)
+        Each subject's earliest known site, or None.
     changing : list of str
         The modalities that are not static.
     fingerprint : str
@@ -84,6 +91,8 @@ class Cohort:
     time: np.ndarray
     diagnosis: np.ndarray
     icv: np.ndarray
+    site: np.ndarray
+    death: np.ndarray
     features: pd.DataFrame
     scores: pd.DataFrame
     covariates: pd.DataFrame
@@ -98,7 +107,7 @@ class Cohort:
         *,
         subject: str,
         time: str,
-        modalities: Mapping[str, Sequence[str]],
+        modalities: Mapping[str, Sequence[str]] | None = None,
         time_unit: str | None = None,
         date_order: str | None = None,
         times: Mapping[Any, Any] | None = None,
@@ -110,6 +119,8 @@ class Cohort:
         categories: Sequence[str] = (),
         static: Sequence[str] = (),
         icv: str | None = None,
+        site: str | None = None,
+        death: str | None = None,
         volumes: Sequence[str] = (),
         structures: Mapping[str, Sequence[str]] | None = None,
         shapes: Sequence[str] = (),
@@ -138,8 +149,9 @@ class Cohort:
             The column of ids.
         time : str
             The column of times: numbers, dates, or visit codes such as "bl" and "m06".
-        modalities : mapping of str to list of str
+        modalities : mapping of str to list of str or None, default=None
             Each kind of marker with its columns, as in `{"MRI": ["Hippocampus"]}`. The features keep this order.
+            A cohort with no markers needs `scores`.
         time_unit : {"years", "months", "weeks", "days"} or None, default=None
             The unit of times that are numbers, where the column's name does not say.
         date_order : {"dmy", "mdy", "ymd"} or None, default=None
@@ -163,6 +175,11 @@ class Cohort:
             The modalities that hold at every visit, such as genotypes. Any other value holds at its own visit alone.
         icv : str or None, default=None
             The column of intracranial volumes.
+        site : str or None, default=None
+            The column that says where each visit took place. It may be among the `covariates` too.
+        death : str or None, default=None
+            The column of times of death, blank for the living. It is in the terms of `time`: a date if that holds
+            dates, an age if it holds ages, and so on. One of a subject's rows is enough. A yes/no flag is refused.
         volumes : list of str, default=()
             The features to adjust for ICV.
         structures : mapping of str to list of str or None, default=None
@@ -242,8 +259,9 @@ class Cohort:
             palindromic=arguments.names("palindromic", palindromic),
             planted=arguments.names("planted", planted),
             min_follow_ups=min_follow_ups,
+            deaths=death is not None,
         )
-        single = frames.Single(subject, time, diagnosis, icv)
+        single = frames.Single(subject, time, diagnosis, icv, site, death)
         visits, roles, about = frames.read(table, single, roles, about, stages, exact_ids, reader)
         return cls(**arrange(visits, roles, about, log))
 
@@ -271,6 +289,12 @@ class Cohort:
         return self.first + self.n_visits - 1
 
     @property
+    def sites(self) -> np.ndarray:
+        """Each subject's earliest known site, or None, as an array of shape (n_subjects,)."""
+        earliest = self.earliest(self.site)[0]
+        return earliest.to_numpy(object, na_value=None)
+
+    @property
     def changing(self) -> list[str]:
         """The names of the modalities that can change between visits: all but those that were declared static."""
         return [name for name in self.modalities if name not in self.about.static]
@@ -281,7 +305,7 @@ class Cohort:
 
         It is worked out afresh each time, so it follows an edit in place. It is the same in every process.
         """
-        arrays = [self.subjects, self.owner, self.time, self.diagnosis, self.icv]
+        arrays = [self.subjects, self.owner, self.time, self.diagnosis, self.icv, self.site, self.death]
         tables = [self.features, self.scores, self.covariates, self.shapes]
         stages = np.array(self.about.stages, dtype=object)  # as an array, so that their types count too
         return fingerprint([*arrays, *tables, dict(self.modalities), self.about, stages])
@@ -298,7 +322,7 @@ class Cohort:
 
     def _take(self, visits: np.ndarray, owner: np.ndarray, subjects: np.ndarray) -> "Cohort":
         """A cohort of these rows, given who owns them there."""
-        parts = {name: getattr(self, name)[visits] for name in ("time", "diagnosis", "icv")}
+        parts = {name: getattr(self, name)[visits] for name in ("time", "diagnosis", "icv", "site", "death")}
         for name in ("features", "scores", "covariates", "shapes"):
             parts[name] = getattr(self, name).take(visits).reset_index(drop=True)
         return replace(self, subjects=subjects, owner=owner, **parts)
@@ -314,7 +338,8 @@ class Cohort:
         Returns
         -------
         history : Cohort
-            The visits up to and including those rows.
+            The visits up to and including those rows. A subject who loses a visit loses their `death` too, since it
+            lies in their future.
 
         Examples
         --------
@@ -326,7 +351,16 @@ class Cohort:
         """
         visits = np.flatnonzero(np.arange(len(self.owner)) <= rows[self.owner])
         kept, owner = np.unique(self.owner[visits], return_inverse=True)
-        return self._take(visits, owner, self.subjects[kept])
+        history = self._take(visits, owner, self.subjects[kept])
+        is_cut = history.n_visits < self.n_visits[kept]
+        return replace(history, death=np.where(is_cut[owner], np.nan, history.death))
+
+    def _site_and_death(self) -> dict[str, np.ndarray]:
+        """Those of `site` and `death` that the cohort records, by name."""
+        recorded = {"site": self.site} if pd.notna(self.site).any() else {}
+        if self.about.deaths:
+            recorded["death"] = self.death
+        return recorded
 
     def last_where(self, mask: np.ndarray) -> np.ndarray:
         """Find each subject's latest visit at which something holds.
@@ -520,8 +554,9 @@ class Cohort:
 
         Returns
         -------
-        table : DataFrame of shape (n_visits, 3 + n_features + n_scores)
-            The subject, time and diagnosis, then the features and the scores. Gaps stay NaN.
+        table : DataFrame of shape (n_visits, n_columns)
+            The subject, time and diagnosis; the site and death, if the cohort records them; then the features and the
+            scores. Gaps stay NaN.
 
         Examples
         --------
@@ -534,7 +569,10 @@ class Cohort:
         if any(isinstance(label, Numbered) for label in self.about.stages):
             diagnosis = np.array([float(d) if isinstance(d, Numbered) else d for d in diagnosis], dtype=object)
         head = pd.DataFrame({"subject": self.subjects[self.owner], "time": self.time, "diagnosis": diagnosis})
-        return pd.concat([head, self.features, self.scores], axis=1)
+        measures = pd.concat([self.features, self.scores], axis=1)
+        for role, values in self._site_and_death().items():
+            head[_unused(role, measures.columns)] = values
+        return pd.concat([head, measures], axis=1)
 
     def export(self) -> tuple[pd.DataFrame, dict[str, Any]]:
         """Give a table of everything in the cohort, and the arguments with which `from_frame` builds it again.
@@ -563,8 +601,10 @@ class Cohort:
         measures = pd.concat([measures, self.covariates.drop(columns=measures.columns, errors="ignore")], axis=1)
 
         head = {"subject": self.subjects[self.owner], "time": self.time, "diagnosis": self.diagnosis, "icv": self.icv}
+        head |= self._site_and_death()
         names = {role: _unused(role, measures.columns) for role in head}
         about = asdict(self.about)
+        del about["deaths"]  # `from_frame` sets it when a column of deaths is named
         trust = [names.get(name, name) for name in self.about.trust]
         layout = about | names
         layout |= {
@@ -590,7 +630,8 @@ class Cohort:
         Returns
         -------
         lines : Series
-            The numbers of subjects and visits, the years followed, the columns, and the diagnoses at baseline.
+            The numbers of subjects and visits, the years followed, the columns, the diagnoses at baseline, and the
+            numbers of sites and deaths.
 
         Examples
         --------
@@ -612,6 +653,8 @@ class Cohort:
             "scores": ", ".join(map(str, self.scores)),
             "covariates": ", ".join(map(str, self.covariates)),
             "baseline diagnosis": ", ".join(counts),
+            "sites": pd.Series(self.site).nunique() or "",
+            "deaths": int(np.isfinite(self.death[self.first]).sum()) if self.about.deaths else "",
         }
         return pd.Series({key: value for key, value in lines.items() if value != ""}, name=self.about.label)
 

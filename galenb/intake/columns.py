@@ -15,6 +15,7 @@ from galenb.intake.log import Log
 
 # The columns that reading adds. Users' names have no outer spaces, so these cannot clash with them.
 SUBJECT, TIME, DIAGNOSIS, ICV = " (subject)", " (time)", " (diagnosis)", " (ICV)"
+SITE, DEATH = " (site)", " (death)"
 
 MOST_CELLS = 5  # that one message quotes
 RAREST_CODES = 0.05  # if fewer cells than this share are codes such as 3b, they are slips such as 12y

@@ -9,7 +9,7 @@ from galenb.about import About
 from galenb.errors import nearest
 from galenb.intake import checks
 from galenb.intake.cells import each
-from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME, Reader
+from galenb.intake.columns import DEATH, DIAGNOSIS, ICV, SITE, SUBJECT, TIME, Reader
 from galenb.intake.log import Log
 from galenb.intake.patterns import Chooser, among_features
 from galenb.intake.stages import Stages, read_diagnoses
@@ -24,6 +24,8 @@ class Single(NamedTuple):
     time: str
     diagnosis: str | None
     icv: str | None
+    site: str | None
+    death: str | None
 
 
 def read(
@@ -52,6 +54,10 @@ def read(
     keys = reader.subject_keys(table[single.subject], exact_ids)
     with log.catching():
         head[TIME] = read_years(reader, table[single.time], keys, single.time)[0]
+        if single.death is not None:
+            head[DEATH] = read_years(reader, table[single.death], keys, single.time)[0]
+    if single.site is not None:
+        head[SITE] = reader.labels(table[single.site])
 
     categories = [name for name in roles.covariates if _is_category(table[name], reader)]
     measures = [*roles.features, *roles.scores, *roles.shapes]

@@ -11,8 +11,8 @@ import pandas as pd
 from galenb.about import About
 from galenb.errors import nearest
 from galenb.intake import checks
-from galenb.intake.cells import category_key, natural, one_spelling
-from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME
+from galenb.intake.cells import category_key, label_key, natural, one_spelling
+from galenb.intake.columns import DEATH, DIAGNOSIS, ICV, SITE, SUBJECT, TIME
 from galenb.intake.log import Log
 from galenb.intake.stages import settle_diagnoses
 
@@ -34,13 +34,14 @@ class Roles:
 
 
 def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[str, Any]:
-    """Sort the visits, and take them apart. They have SUBJECT, TIME in years, and perhaps DIAGNOSIS and ICV."""
+    """Sort the visits, and take them apart. They have SUBJECT, TIME in years, and perhaps the other roles."""
     _check_roles(visits, roles, about, log)
     subjects = pd.Index(sorted(visits[SUBJECT].unique(), key=natural))
     owner, years = subjects.get_indexer(visits[SUBJECT]), visits[TIME].to_numpy(float)
     order = np.lexsort((years, owner))
     owner, years = owner[order], years[order]
-    years = years - years[np.searchsorted(owner, owner)]
+    baseline = years[np.searchsorted(owner, owner)]
+    years = years - baseline
     if len(again := np.flatnonzero((np.diff(owner) == 0) & (np.diff(years) == 0))):
         rows = visits.index[order[again[0] : again[0] + 2]].tolist()
         log.problem(
@@ -61,6 +62,8 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
         covariates[name] = one_spelling(covariates[name], category_key)
     labels = visits[DIAGNOSIS].take(order) if DIAGNOSIS in visits else pd.Series([None] * len(visits))
     diagnosis, stages = settle_diagnoses(labels, about.stages)
+    sites = visits[SITE].take(order) if SITE in visits else pd.Series([None] * len(visits))
+    death = pd.Series(numbers([DEATH])[:, 0]).groupby(owner).transform("first").to_numpy()
 
     if "subject" not in about.trust:
         _refuse_copies(checks.copied_subjects(changing, scores, owner), subjects, log)
@@ -74,6 +77,8 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
         "time": years,
         "diagnosis": diagnosis,
         "icv": numbers([ICV])[:, 0],
+        "site": one_spelling(sites, label_key).to_numpy(),
+        "death": death - baseline,
         "features": features,
         "scores": pd.DataFrame(scores, columns=list(roles.scores)),
         "covariates": covariates,
