@@ -114,7 +114,7 @@ def committed(tmp_path_factory):
                 outputs.item_of(output)["files"] = dict.fromkeys(["png", "pdf"], output.data["image/png"])
         entries.append(Entry(path.stem, notebook, {}, {}, current=True))
     root = tmp_path_factory.mktemp("book")
-    folders = Folders(root / "results", root / "private")
+    folders = Folders(root / "results", root / "private", root / "private")
     book.build(entries, folders, set(), [])
     return folders
 

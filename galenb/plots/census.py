@@ -51,11 +51,26 @@ def head_size(table: pd.DataFrame) -> Figure:
 
 
 def forecast_errors(table: pd.DataFrame) -> Figure:
-    """The Forecaster's error on each score, as a share of that of carrying the last score forward."""
-    figure, axes = canvas(width=5.2, height=0.9 + 0.22 * len(table))
-    share = table["RMSE"] / table["RMSE, last score"].where(table["RMSE, last score"] > 0)
-    axes.barh([plain(name) for name in table.index], share, color=colour("Forecaster"))
-    axes.axvline(1, color=GREY, linestyle="--")
-    axes.set(xlabel="RMSE of the Forecaster ÷ RMSE of the last score carried forward")
-    axes.invert_yaxis()
+    """The Forecaster's gain on each score and its interval, in percent of the error of the last score carried on."""
+    figure, axes = canvas(width=5.6, height=0.9 + 0.22 * len(table))
+    carried = table["RMSE"] + table["gain"]
+    percent = 100 * table[["gain", "gain low", "gain high"]].div(carried.where(carried > 0), axis=0)
+    names = [plain(name) for name in table.index]
+    axes.hlines(names, percent["gain low"], percent["gain high"], color=colour("Forecaster"))
+    axes.plot(percent["gain"], names, "o", color=colour("Forecaster"))
+    axes.axvline(0, color=GREY, linestyle="--")
+    axes.set(xlabel="RMSE saved, against carrying the last score forward (%)", ylim=(len(table) - 0.5, -0.5))
+    return figure
+
+
+def stage_calibration(table: pd.DataFrame) -> Figure:
+    """A panel for each "stage": groups' "observed" shares, from "low" to "high", against the "predicted" ones."""
+    panels = table.groupby("stage", sort=False)
+    figure, axes = canvas(1, panels.ngroups, 2.5, 2.6, sharey=True, squeeze=False)
+    for ax, (stage, groups) in zip(axes[0], panels, strict=True):
+        ax.plot([0, 1], [0, 1], "--", color=GREY)
+        ax.vlines(groups["predicted"], groups["low"], groups["high"], color=colour("Stager"))
+        ax.plot(groups["predicted"], groups["observed"], "o", color=colour("Stager"))
+        ax.set(title=plain(stage), xlabel="predicted probability", ylabel="share in that stage")
+        ax.label_outer()
     return figure

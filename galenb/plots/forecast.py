@@ -47,18 +47,18 @@ def gains(table: pd.DataFrame) -> Figure:
             ax.set(title="Staging from markers", xlabel="Stager's gain in balanced accuracy (points)")
         else:
             ax.set(title=f"Forecast from {given}", xlabel="Forecaster's cut in RMSE (%)")
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=2)
     return figure
 
 
 def histories(courses: pd.DataFrame, score: str) -> Figure:
-    """A panel for each "title": by "years", the "history", the score that was "held out", and the "forecast".
+    """A panel for each "title": by "years", the "history", the "forecast", and any score that was "held out".
 
     The forecast's intervals are in "low 50" to "high 90". This draws individuals, so keep it out of reports on real
     people.
     """
     panels = courses.groupby("title", sort=False)
-    figure, axes = canvas(1, panels.ngroups, 3.0, 2.7, sharey=True, squeeze=False)
+    figure, axes = canvas(1, panels.ngroups, max(3.0, 5.4 / panels.ngroups), 2.7, sharey=True, squeeze=False)
     ink = colour("Forecaster")
     for ax, (title, one) in zip(axes[0], panels, strict=True):
         for percent, opacity in ((90, 0.16), (50, 0.4)):
@@ -66,7 +66,8 @@ def histories(courses: pd.DataFrame, score: str) -> Figure:
             ax.fill_between(one["years"], low, high, color=ink, alpha=opacity, lw=0, label=f"{percent}%")
         ax.plot(one["years"], one["forecast"], color=ink, label="forecast")
         ax.plot(one["years"], one["history"], "o-", color=GREY, label="history")
-        ax.plot(one["years"], one["held out"], "kx", label="held out")
+        if "held out" in one:
+            ax.plot(one["years"], one["held out"], "kx", label="held out")
         ax.set(xlabel="years since baseline", ylabel=plain(score), title=plain(title))
         ax.label_outer()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)

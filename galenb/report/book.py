@@ -22,6 +22,7 @@ OURS = (
     "figures/[0-9][0-9]_*.*",
     "notebooks/[0-9][0-9]_*.*",
     "docs/*.html",
+    "papers.html",
     "_downloads/**/*",
     "_images/*",
     "_static/**/*",
@@ -34,9 +35,16 @@ def build(entries: list[Entry], folders: Folders, real: set[str], unavailable: S
     `real` holds the labels of the real cohorts, and `unavailable` the names of those that could not be downloaded.
     """
     sources = manual.sources()
-    sources["index.md"] = "\n\n".join([front.source(entries, real, unavailable), *_contents(entries)]).encode()
+    findings = front.source(entries, real, unavailable)
+    own = next((entry for entry in entries if entry.is_of_a_study), None)
+    if own:  # a study's book opens on that study, and the papers follow
+        others = [entry for entry in entries if entry is not own]
+        sources["index.ipynb"] = chapter.source(own, entries, _contents(others, ["papers"]))
+        sources["papers.md"] = findings.encode()
+    else:
+        sources["index.md"] = f"{findings}\n\n{_contents(entries)}".encode()
     for entry in entries:
-        sources[f"notebooks/{entry.name}.ipynb"] = chapter.source(entry, entries)
+        sources[f"notebooks/{entry.name}.ipynb"] = chapter.source(entry, entries, is_copy=entry is own)
 
     files = typeset(sources, folders.book)
     for entry in entries:
@@ -45,10 +53,10 @@ def build(entries: list[Entry], folders: Folders, real: set[str], unavailable: S
     return folders.report / "index.html"
 
 
-def _contents(entries: list[Entry]) -> list[str]:
+def _contents(entries: list[Entry], first: Sequence[str] = ()) -> str:
     """Write the sidebar's tables of contents. Their order is also that of the previous and next links."""
     parts = {
-        "Notebooks": [f"notebooks/{entry.name}" for entry in entries if not entry.further],
+        "Notebooks": [*first, *(f"notebooks/{entry.name}" for entry in entries if not entry.further)],
         "On other cohorts": [f"notebooks/{entry.name}" for entry in entries if entry.further],
         "Manual": manual.contents(),
     }
@@ -56,7 +64,7 @@ def _contents(entries: list[Entry]) -> list[str]:
     for caption, pages in parts.items():
         if pages:
             tables.append("\n".join(["```{toctree}", ":hidden:", f":caption: {caption}", "", *pages, "```"]))
-    return tables
+    return "\n\n".join(tables)
 
 
 def typeset(sources: Mapping[str, bytes], folder: Path) -> dict[str, bytes]:

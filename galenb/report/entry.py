@@ -6,8 +6,11 @@ from typing import Any
 
 import nbformat
 
+from galenb.io import is_study
 from galenb.report import outputs
 from galenb.report.folders import slug
+
+YOUR_COHORT = "12"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Entry:
     def further(self) -> str:
         """The short name of a further run's cohort. A main run has none."""
         return self.name.partition(".")[2]
+
+    @property
+    def is_of_a_study(self) -> bool:
+        """Whether it is the notebook about a user's own cohort, and was run on a study file."""
+        return self.number == YOUR_COHORT and is_study(self.parameters.get("cohort", ""))
 
     @property
     def page(self) -> str:

@@ -10,6 +10,7 @@ from galenb.home import locate, output_folder
 from galenb.io import is_study
 
 OWNER_ONLY, OTHERS = 0o700, 0o077  # permissions: on a cluster, other users must not read participants' rows
+MADE_UP = "made-up"  # the folder of the study that notebook 12 shows when it is given none
 
 
 def slug(name: str) -> str:
@@ -21,6 +22,7 @@ def slug(name: str) -> str:
 class Folders:
     report: Path
     private: Path
+    subjects: Path  # within `private`: the forecasts, models and pictures of this one cohort
 
     @classmethod
     def of(cls, cohort: str) -> "Folders":
@@ -35,7 +37,8 @@ class Folders:
             (root / "private").chmod(OWNER_ONLY)
         if not (root / "private" / ".gitignore").exists():
             write_text(root / "private" / ".gitignore", "*\n")
-        return cls(root / "results" / own, root / "private" / own)
+        private = root / "private" / own
+        return cls(root / "results" / own, private, private if is_study(cohort) else private / (cohort or MADE_UP))
 
     @property
     def runs(self) -> Path:

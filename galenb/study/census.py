@@ -10,7 +10,6 @@ from galenb.intake import checks
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 
-MOST_SCORES = 12
 MOST_PATTERNS = 12
 STEPS = (0.1, 0.25, 0.5, 1, 2, 5, 20)  # years between the ticks to which visits are rounded
 
@@ -24,27 +23,6 @@ def cautions(cohort: Cohort) -> list[str]:
     """What reading warned of, for a page to say. A report shows no warnings."""
     found = [count for _, what, count in cohort.about.intake if what == checks.UNCHANGING]
     return [checks.HINDSIGHT.format(count=count, years=checks.LONG_FOLLOW_UP) for count in found]
-
-
-def who(cohort: Cohort) -> pd.DataFrame:
-    """For everyone and for each baseline diagnosis: the number of subjects, and their means."""
-    follow_up = pd.DataFrame({"visits": cohort.n_visits, "years followed": cohort.time[cohort.last]})
-    covariates = cohort.earliest(cohort.covariates.select_dtypes("number").astype(float))
-    scores = cohort.scores.iloc[cohort.first, :MOST_SCORES].reset_index(drop=True)
-    values, labels = pd.concat([follow_up, covariates, scores], axis=1), pd.Series(cohort.diagnosis[cohort.first])
-    sizes = labels.value_counts()
-    stages = [
-        s for s in cohort.about.stages or sorted(sizes.index[sizes >= FEWEST_SUBJECTS], key=str) if s in sizes.index
-    ]
-    groups = {str(stage): values[labels == stage] for stage in stages}
-    hidden = len(values) - sum(len(group) for group in groups.values() if len(group) >= FEWEST_SUBJECTS)
-    table = pd.DataFrame(
-        {name: g.mean().where(g.count() >= FEWEST_SUBJECTS) for name, g in groups.items()}, values.columns
-    )
-    # With a few subjects hidden, the overall mean would give theirs away.
-    table["all"] = values.mean().where((values.count() >= FEWEST_SUBJECTS) & (not 0 < hidden < FEWEST_SUBJECTS))
-    counts = pd.DataFrame([[*map(len, groups.values()), len(values)]], ["subjects"], table.columns, dtype=object)
-    return pd.concat([counts, table.astype(object)]).rename_axis("measure")
 
 
 def attendance(cohort: Cohort) -> pd.DataFrame:

@@ -1,14 +1,17 @@
 """The models of a user's cohort: fitting all that it can support, and opening an earlier study's."""
 
+import operator
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable, nearest
 from galenb.experiments import jobs
+from galenb.experiments.folds import held_out
 from galenb.gale.estimator import GALE
 from galenb.home import locate
 from galenb.intake.cells import text
@@ -20,15 +23,24 @@ from galenb.metric.selection import common_stages, last_diagnosed, severity_of
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.progression import Progression
 from galenb.trajectory.stager import Stager, too_rare
 from galenb.trajectory.summary import Trajectory
 
 N_FOLDS = 5
+FEWEST_TO_FIT = 2 * N_FOLDS  # subjects
 MODELS = "models.npz"
 
 # GALE's vectors are kept well short of the numbers of features and of subjects. Both margins are our choice.
 FEATURES_PER_COMPONENT = 2
 SUBJECTS_PER_COMPONENT = 4
+
+
+class Fit(NamedTuple):
+    """Some models, and the subjects whom they never saw."""
+
+    models: dict[str, Any]
+    test: np.ndarray
 
 
 def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
@@ -42,24 +54,39 @@ def chosen_scores(cohort: Cohort, scores: str) -> list[str]:
     return names
 
 
-def fit_models(cohort: Cohort, scores: list[str], cache: str = "") -> dict[str, Any]:
+def fit_models(cohort: Cohort, scores: list[str], to: Any = None, cache: str = "") -> dict[str, Any]:
     """Every model that the cohort can support, fitted on all of it. "skipped" says why any other is absent."""
-    if len(cohort) < 2 * N_FOLDS:
-        raise NotApplicable(f"Models are fitted on {2 * N_FOLDS} subjects or more, and there are {len(cohort)}.")
-    (models,) = jobs.run(_fit_all, [(cohort, scores)], cache=cache)
-    return models | {"training": describe(cohort)}
+    if len(cohort) < FEWEST_TO_FIT:
+        raise NotApplicable(f"Models are fitted on {FEWEST_TO_FIT} subjects or more, and there are {len(cohort)}.")
+    work = [(fit_predictors, cohort, scores, to), (_fit_enrichments, cohort)]
+    predictors, enrichments = jobs.run(operator.call, work, "models on everyone", cache)
+    return predictors | enrichments | {"training": describe(cohort)}
 
 
-def _fit_all(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
-    models = fit_predictors(cohort, scores)
-    adjusted = models["adjuster"].transform(cohort)
+def subject_folds(cohort: Cohort) -> np.ndarray:
+    """(folds, subjects): who is tested in each of five folds, which share each latest stage out evenly."""
+    latest = pd.Series(cohort.diagnosis).groupby(cohort.owner).last().fillna("")
+    return held_out(len(cohort), N_FOLDS, strata=latest.to_numpy())
+
+
+def fit_without(tests: np.ndarray, cohort: Cohort, scores: list[str], to: Any = None, cache: str = "") -> list[Fit]:
+    """For each row of `tests`, the predictors that everyone else teaches."""
+    work = [(cohort[~test], scores, to) for test in tests]
+    fitted = jobs.run(fit_predictors, work, "models without each fold", cache)
+    return [Fit(models, test) for models, test in zip(fitted, tests, strict=True)]
+
+
+def _fit_enrichments(cohort: Cohort) -> dict[str, Any]:
+    if cohort.features.empty:
+        return {}
+    adjusted = ICVAdjuster().fit_transform(cohort)
     room = min(cohort.features.shape[1] // FEATURES_PER_COMPONENT, len(cohort) // SUBJECTS_PER_COMPONENT)
     length = max(1, min(GALE().n_components, room))
-    return models | {"GALE": GALE(length).fit(adjusted), "Trajectory": Trajectory().fit(adjusted)}
+    return {"GALE": GALE(length).fit(adjusted), "Trajectory": Trajectory().fit(adjusted)}
 
 
-def fit_predictors(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
-    """The adjustment for head size, a Forecaster of each score, and a Stager."""
+def fit_predictors(cohort: Cohort, scores: list[str], to: Any = None) -> dict[str, Any]:
+    """The adjustment for head size, a Forecaster of each score, a Stager, and a Progression to the stage `to`."""
     models: dict[str, Any] = {"adjuster": ICVAdjuster().fit(cohort), "forecasters": {}, "skipped": []}
     adjusted = models["adjuster"].transform(cohort)
     for score in scores:
@@ -71,6 +98,10 @@ def fit_predictors(cohort: Cohort, scores: list[str]) -> dict[str, Any]:
         models["stager"] = stager = _fit_stager(cohort)
         if not stager.learned_.all():
             models["skipped"].append(too_rare(stager.classes_[~stager.learned_].tolist()))
+    except NotApplicable as reason:
+        models["skipped"].append(str(reason))
+    try:
+        models["progression"] = Progression(to).fit(adjusted)
     except NotApplicable as reason:
         models["skipped"].append(str(reason))
     return models

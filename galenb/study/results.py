@@ -1,6 +1,7 @@
-"""A user's cohort as its models see it: vectors, forecasts and stages for each subject, and aggregates of those."""
+"""A user's cohort as its models see it: vectors, forecasts, stages and risks, with a row for each subject."""
 
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +18,29 @@ from galenb.intake.cells import each, text
 from galenb.intake.stages import places
 from galenb.metric.features import staging_features
 from galenb.privacy import FEWEST_SUBJECTS
-from galenb.study.models import N_FOLDS, fit_predictors
+from galenb.study.models import Fit
+from galenb.study.risks import risks
+from galenb.study.validation import PROBABILITY
 from galenb.trajectory.forecaster import USUAL_COVERAGE
 
-ROUND_OFF = 1e-9  # by which a score at its floor or ceiling may miss an interval that ends there
+FILES = ("forecasts", "stages", "risks", "vectors_gale", "vectors_trajectory")
+N_HORIZONS = 30  # at which a course is drawn
+
+Tables = dict[str, pd.DataFrame]
 
 
-def vectors(models: dict[str, Any], cohort: Cohort) -> dict[str, pd.DataFrame]:
+def vectors(models: dict[str, Any], cohort: Cohort) -> Tables:
     """Each enrichment's vector for every subject. Neither reads a score, and all rows share one basis."""
     adjusted = models["adjuster"].transform(cohort)
     tables = {}
-    for name in ("GALE", "Trajectory"):
+    for name in sorted(models.keys() & {"GALE", "Trajectory"}):
         table = pd.DataFrame(models[name].transform(adjusted), columns=models[name].get_feature_names_out())
         tables[f"vectors_{name.lower()}"] = pd.concat([pd.Series(cohort.subjects, name="subject"), table], axis=1)
     return tables
 
 
-def predictions(models: dict[str, Any], cohort: Cohort, horizon: float) -> dict[str, pd.DataFrame]:
-    """Forecasts of each last score and of the next, and the stage at the last diagnosed visit, or else the last."""
+def predictions(models: dict[str, Any], cohort: Cohort, horizon: float, risk_horizon: float = 1.0) -> Tables:
+    """Forecasts of each last score and of the next; the latest stage; and the risk of a later one."""
     adjusted = models["adjuster"].transform(cohort)
     forecasts = []
     for score, model in models["forecasters"].items():
@@ -48,6 +54,8 @@ def predictions(models: dict[str, Any], cohort: Cohort, horizon: float) -> dict[
         tables["forecasts"] = pd.concat(forecasts, ignore_index=True)
     if "stager" in models:
         tables["stages"] = _stages(models["stager"], cohort)
+    if "progression" in models:
+        tables["risks"] = risks(models["progression"], adjusted, risk_horizon)
     return tables
 
 
@@ -65,13 +73,17 @@ def _stages(stager: Any, cohort: Cohort) -> pd.DataFrame:
     if cohort.about.trust:  # a marker's latest value and its yearly change are columns named after it
         stager = copy(stager).set_params(trust=[f"{name}*" for name in cohort.about.trust])
     chances = pd.DataFrame(stager.predict_proba(X), columns=stager.classes_)
-    chances = chances.reindex(columns=stager.stages, fill_value=0.0).add_prefix("probability of ")
+    chances = chances.reindex(columns=stager.stages, fill_value=0.0).add_prefix(PROBABILITY)
     table = pd.DataFrame({"subject": cohort.subjects, "years": cohort.time[rows], "observed": observed})
     return table.assign(predicted=stager.predict(X)).join(chances)
 
 
 def _forecast(model: Any, target: str, history: Cohort, observed: Any, horizon: np.ndarray) -> pd.DataFrame:
     low, high = model.predict_interval(history, horizon, USUAL_COVERAGE).T
+    predicted = model.predict(history, horizon)
+    # A last score that was low by luck is followed by a rise, which is no recovery. So a change is counted from the
+    # model's estimate of where the subject stands now, and not from that score.
+    level = model.predict(history, 0.0)
     return pd.DataFrame(
         {
             "subject": history.subjects,
@@ -81,19 +93,35 @@ def _forecast(model: Any, target: str, history: Cohort, observed: Any, horizon: 
             "horizon": horizon,
             "last score": history.scores[model.score].groupby(history.owner).last(),
             "observed": observed,
-            "predicted": model.predict(history, horizon),
+            "predicted": predicted,
             "low": low,
             "high": high,
+            "level now": level,
+            "change": predicted - level,
+            "change low": low - level,
+            "change high": high - level,
         }
     )
 
 
-def out_of_fold(cohort: Cohort, scores: list[str], horizon: float, cache: str = "") -> dict[str, pd.DataFrame]:
-    """`predictions`, each subject's from models that were fitted on the other folds alone."""
-    latest = pd.Series(cohort.diagnosis).groupby(cohort.owner).last().fillna("")
-    tests = held_out(len(cohort), N_FOLDS, strata=latest.to_numpy())
-    results = jobs.run(_fold, [(cohort, test, scores, horizon) for test in tests], "folds", cache)
-    fold = tests.argmax(axis=0) + 1
+def course(forecaster: Any, history: Cohort, years: float) -> pd.DataFrame:
+    """One subject's "history" of a score by "years", and its "forecast" up to this many years on, with two intervals."""
+    if not 0 < years < np.inf:
+        raise ValueError(f"years must be a positive number, not {years!r}.")
+    ahead = np.linspace(0, years, N_HORIZONS)
+    copies = history[np.zeros(N_HORIZONS, int)]  # one for each horizon
+    line = pd.DataFrame({"years": history.time[-1] + ahead, "forecast": forecaster.predict(copies, ahead)})
+    for percent in (90, 50):
+        line[[f"low {percent}", f"high {percent}"]] = forecaster.predict_interval(copies, ahead, percent / 100)
+    seen = pd.DataFrame({"years": history.time, "history": history.score(forecaster.score)})
+    return pd.concat([line, seen.dropna()], ignore_index=True)
+
+
+def out_of_fold(fits: list[Fit], cohort: Cohort, horizon: float, risk_horizon: float = 1.0) -> Tables:
+    """`predictions`, each subject's from the one of the `fits` that never saw them."""
+    cohort = replace(cohort, about=replace(cohort.about, trust=("*",)))  # folds share their units
+    results = [predictions(models, cohort[test], horizon, risk_horizon) for models, test in fits]
+    fold = np.argmax([test for _, test in fits], axis=0) + 1
     names = dict.fromkeys(name for result in results for name in result)  # a fold may lack a table
     tables = {}
     for name in names:
@@ -104,53 +132,11 @@ def out_of_fold(cohort: Cohort, scores: list[str], horizon: float, cache: str = 
     return tables
 
 
-def _fold(cohort: Cohort, out: np.ndarray, scores: list[str], horizon: float) -> dict[str, pd.DataFrame]:
-    return predictions(fit_predictors(cohort[~out], scores), cohort[out], horizon)
-
-
-def write(tables: dict[str, pd.DataFrame], folder: Path) -> pd.DataFrame:
+def write(tables: Tables, folder: Path) -> pd.DataFrame:
     """Write the tables as CSV in place of an earlier run's, and list them."""
-    for name in {"forecasts", "stages"} - tables.keys():
+    for name in set(FILES) - tables.keys():
         (folder / f"{name}.csv").unlink(missing_ok=True)
     for name, table in tables.items():
         write_csv(folder / f"{name}.csv", table)
     sizes = [(f"{name}.csv", table["subject"].nunique(), *table.shape) for name, table in tables.items()]
     return pd.DataFrame(sizes, columns=["file", "subjects", "rows", "columns"])
-
-
-def forecast_errors(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """For each score: the error at the last scored visit, beside that of carrying the previous score forward."""
-    known = tables.get("forecasts", pd.DataFrame(columns=["score", "observed", "last score"]))
-    rows = {}
-    for score, part in known.dropna(subset=["observed", "last score"]).groupby("score", sort=False):
-        if len(part) >= FEWEST_SUBJECTS:
-            errors = part[["predicted", "last score"]].sub(part["observed"], axis=0)
-            inside = part["observed"].between(part["low"] - ROUND_OFF, part["high"] + ROUND_OFF)
-            rows[score] = (len(part), part["horizon"].mean(), *np.sqrt((errors**2).mean()), inside.mean())
-    if not rows:
-        raise NotApplicable(
-            f"No forecast can be checked: that needs {FEWEST_SUBJECTS} subjects with a score at two visits."
-        )
-    columns = ["subjects", "mean horizon", "RMSE", "RMSE, last score", "coverage"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("score")
-
-
-def stage_counts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Subjects by observed stage, in rows, and predicted stage."""
-    if "stages" not in tables:
-        raise NotApplicable("No stages were predicted.")
-    table = tables["stages"]
-    stages = [name.removeprefix("probability of ") for name in table if name.startswith("probability of ")]
-    counts = pd.crosstab(table["observed"].fillna("unknown"), table["predicted"])
-    rows = [name for name in dict.fromkeys([*stages, *counts.index]) if name in counts.index]
-    return counts.reindex(index=rows, columns=stages, fill_value=0).rename_axis(index="observed", columns=None)
-
-
-def balanced_accuracy(counts: pd.DataFrame) -> float:
-    """The mean over observed stages of the share named rightly."""
-    known = counts.index.intersection(counts.columns)
-    if len(known) < 2:
-        raise NotApplicable("Fewer than two of the models' stages were observed, so there is no accuracy to give.")
-    cells = counts.loc[known].stack()
-    observed, predicted = zip(*cells.index, strict=True)
-    return recall_score(observed, predicted, labels=known, average="macro", sample_weight=cells)
