@@ -5,7 +5,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from galenb import extremes, units
-from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.cohort import Cohort, require_cohort, require_columns, require_markers
 from galenb.estimators import CohortTransformer
 from galenb.history import moments
 from galenb.privacy import rare_columns
@@ -115,7 +115,7 @@ class Baseline(OneToOneFeatureMixin, BaselineScaling):
         -------
         self : Baseline
         """
-        self._learn_scaling(require_cohort(cohort), standardize=True)
+        self._learn_scaling(require_markers(cohort, "Baseline"), standardize=True)
         return self
 
     def transform(self, cohort: Cohort) -> np.ndarray:

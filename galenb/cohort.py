@@ -50,6 +50,7 @@ class Cohort:
         is not known to have died. It is an outcome, and never an input to a model.
     features : DataFrame of shape (n_visits, n_features)
         The markers, such as brain volumes and genotypes, in the order of `modalities`. A gap is NaN.
+        A cohort of scores alone has no columns here.
     scores : DataFrame of shape (n_visits, n_scores)
         The results of tests, such as MMSE. A gap is NaN.
     covariates : DataFrame of shape (n_visits, n_covariates)
@@ -606,6 +607,8 @@ class Cohort:
         about = asdict(self.about)
         del about["deaths"]  # `from_frame` sets it when a column of deaths is named
         trust = [names.get(name, name) for name in self.about.trust]
+        if self.about.deaths:
+            trust.append(names["death"])  # They were checked when read. In years, a lone death at 1 looks like a flag.
         layout = about | names
         layout |= {
             "time_unit": "years",
@@ -684,6 +687,14 @@ def require_cohort(given: object) -> Cohort:
     if not len(given):
         raise ValueError("The cohort has no subjects.")
     return given
+
+
+def require_markers(given: object, user: str) -> Cohort:
+    """`given`, if it is a Cohort with subjects and markers. `user` names what needs them, for the message."""
+    cohort = require_cohort(given)
+    if not cohort.features.shape[1]:
+        raise NotApplicable(f"{user} needs markers, such as brain volumes, and this cohort has none.")
+    return cohort
 
 
 def require_row_order(values: object, rows: pd.Index, argument: str) -> None:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from galenb import extremes, history, units
-from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.cohort import Cohort, require_cohort, require_columns, require_markers
 from galenb.errors import NotApplicable
 from galenb.privacy import rare_columns
 
@@ -40,7 +40,7 @@ def include(cohort: Cohort, min_follow_ups: int | None = None) -> tuple[Cohort, 
     Raises
     ------
     NotApplicable
-        If no subject meets the rule.
+        If the cohort has no markers, or no subject meets the rule.
 
     Examples
     --------
@@ -53,6 +53,7 @@ def include(cohort: Cohort, min_follow_ups: int | None = None) -> tuple[Cohort, 
     2           and a baseline score       150
     3  and 3 or more follow-up scans        13
     """
+    require_markers(cohort, "The GALE paper's selection of subjects")
     least = cohort.about.min_follow_ups if min_follow_ups is None else min_follow_ups
     steps = {"in the cohort": np.ones(len(cohort), bool)}
     if least:

@@ -2,8 +2,9 @@
 
     python data/example/make.py [FOLDER]
 
-No row belongs to a person. The ids, from 90001, and the site, 999, are invented. A column that the simulator has no
-counterpart for is left empty.
+No row belongs to a person. The ids, from 999_S_90001, are invented. So are ADNIMERGE's four sites, which differ only
+by chance, and the table of deaths, which is in no layout of ADNI's. A column that the simulator has no counterpart for
+is left empty.
 """
 
 import sys
@@ -25,11 +26,27 @@ from galenb.io.adni_scans import RATED
 HERE = Path(__file__).parent
 HEADERS = {name: text.split() for name, text in tomllib.loads((HERE / "headers.toml").read_text("utf-8")).items()}
 N_SUBJECTS, N_SNPS, FIRST_RID, SITE = 80, 48, 90001, 999
-HEADING = """# A made-up study, written by make.py. But for these first lines, it is ../adni.toml.
+HEADING = """# A made-up study, written by make.py. But for these first lines and the last table, it is ../adni.toml.
 name = "Made-up study"
 simulated = true
 credit = "Simulated by galenb, in ADNI's layouts. No person's data is in it."
 """
+ENDING = """
+# Deaths. These are dates, and the visits' EXAMDATE places them among the visit codes.
+[[tables]]
+path = "DEATHS_made_up.csv"
+subject = "RID"
+death = "DEATH_DATE"
+"""
+
+SITES = {901: 0.35, 902: 0.25, 903: 0.2, 904: 0.2}  # each site's share of the subjects
+
+# Deaths, in round numbers of a plausible size.
+DEATH_RATE = 0.05  # a year, for a healthy subject of the usual age
+USUAL_AGE = 75
+DOUBLING_YEARS = 8  # of age, in which the rate doubles, as it roughly does in adults
+STAGE_FACTORS = {"NC": 1, "MCI": 2, "AD": 4}  # on the rate
+YEARS_WATCHED = 1  # after a subject's last visit. It is the wait for the next one, at which a death would be noticed.
 
 # The simulator's FreeSurfer measures, under UCSF's codes.
 CODES = UCSF | {"Brain-Stem": "ST1SV"}
@@ -44,15 +61,18 @@ def write(folder: Path) -> galenb.Cohort:
     rng = np.random.default_rng(0)
     cohort = galenb.load("simulated", n_subjects=N_SUBJECTS, n_snps=N_SNPS)
     head = _visits(cohort, rng)
+    own_rng = np.random.default_rng(1)  # Sites and deaths have their own stream, so they change no other value.
+    head["SITE"] = own_rng.choice(list(SITES), N_SUBJECTS, p=list(SITES.values()))[cohort.owner]
     (folder / "masks").mkdir(parents=True, exist_ok=True)
     for name, make in {"ADNIMERGE": _merge, "NEUROBAT": _battery, "UASPMVBM": _vbm, "UCSFFSX": _freesurfer}.items():
         table = pd.concat(make(cohort, head)).sort_values(["RID", "EXAMDATE"], kind="stable")
         table = table.copy().assign(ID=np.arange(len(table)) + 1).reindex(columns=HEADERS[name])
         table.to_csv(folder / f"{name}_made_up.csv", index=False, lineterminator="\n", float_format="%.10g")
+    _deaths(cohort, head, own_rng).to_csv(folder / "DEATHS_made_up.csv", index=False, lineterminator="\n")
     _write_genotypes(cohort, folder)
     _write_masks(cohort, head, folder, rng)
     ready = (HERE.parent / "adni.toml").read_text(encoding="utf-8")
-    (folder / "study.toml").write_text(HEADING + ready[ready.index("stages = ") :], encoding="utf-8")
+    (folder / "study.toml").write_text(HEADING + ready[ready.index("stages = ") :] + ENDING, encoding="utf-8")
     return cohort
 
 
@@ -62,7 +82,7 @@ def _visits(cohort: galenb.Cohort, rng: np.random.Generator) -> pd.DataFrame:
     day = rng.integers(0, 700, N_SUBJECTS)[cohort.owner] + 30.4 * month + rng.integers(-9, 10, len(rid))
     dates = (pd.Timestamp("2005-10-01") + pd.to_timedelta(day.round(), unit="D")).strftime("%Y-%m-%d")
     codes = [f"m{m:02d}" if m else "bl" for m in month]
-    head = pd.DataFrame({"RID": rid, "PTID": [f"{SITE}_S_{r}" for r in rid], "SITE": SITE, "SITEID": SITE})
+    head = pd.DataFrame({"RID": rid, "PTID": [f"{SITE}_S_{r}" for r in rid], "SITEID": SITE})
     head = head.assign(VISCODE=codes, VISCODE2=codes, M=month, Month=month, EXAMDATE=dates, VISDATE=dates)
     return head.assign(ORIGPROT="ADNI1", COLPROT="ADNI1", USERDATE=dates, IMAGEUID=np.arange(len(rid)) + 1)
 
@@ -141,6 +161,19 @@ def _freesurfer(cohort: galenb.Cohort, head: pd.DataFrame) -> list[pd.DataFrame]
     worse = scans.assign(IMAGEUID=scans["IMAGEUID"] + 1000, ST29SV=scans["ST29SV"] // 2)
     earlier_run = worse[:4].assign(RUNDATE="2009-05-01")
     return [scans, earlier_run, worse[10:13].assign(OVERALLQC="Partial"), worse[20:22].assign(OVERALLQC="Fail")]
+
+
+def _deaths(cohort: galenb.Cohort, head: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each subject who died soon after their last visit. The older and the sicker do so more often."""
+    age = cohort.covariates["AGE"].to_numpy()[cohort.first] + cohort.time[cohort.last]
+    by_stage = np.array([STAGE_FACTORS[stage] for stage in cohort.diagnosis[cohort.last]])
+    rate = DEATH_RATE * 2 ** ((age - USUAL_AGE) / DOUBLING_YEARS) * by_stage
+    years_left = rng.exponential(1 / rate)
+
+    died = years_left < YEARS_WATCHED
+    last_visits = head.iloc[cohort.last[died]]
+    dates = pd.to_datetime(last_visits["EXAMDATE"]) + pd.to_timedelta(np.ceil(365.25 * years_left[died]), unit="D")
+    return pd.DataFrame({"RID": last_visits["RID"], "DEATH_DATE": dates.dt.strftime("%Y-%m-%d")})
 
 
 def _write_genotypes(cohort: galenb.Cohort, folder: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from galenb.cohort import Cohort
+from galenb.cohort import Cohort, require_markers
 
 # Each subject's baseline, then their follow-ups. The baselines have a mean of zero.
 VISITS = {
@@ -43,6 +43,7 @@ def three_stages(per_stage: int = 30, seed: int = 0) -> pd.DataFrame:
 
 def miniature(cohort: Cohort, n_subjects: int = 40, width: int = 15) -> Cohort:
     """At most this many subjects, and in each modality at most `width` features, evenly spaced."""
+    require_markers(cohort, "A miniature of the cohort")
     kept = {
         name: tuple(columns[j] for j in np.unique(np.linspace(0, len(columns) - 1, width).astype(int)))
         for name, columns in cohort.modalities.items()

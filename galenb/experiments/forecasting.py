@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from galenb import extremes
-from galenb.cohort import Cohort, require_cohort
+from galenb.cohort import Cohort, require_cohort, require_markers
 from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
 from galenb.estimators import in_subject_order, require_choice
 from galenb.experiments import jobs
@@ -71,7 +71,8 @@ def compare(
     -------
     DataFrame
         A row for each set of `inputs` and each `method`: the number of `subjects`, the `rmse`, and its `difference`
-        from the Forecaster's, with a paired 95% interval from `low` to `high`.
+        from the Forecaster's, with a paired 95% interval from `low` to `high`. A cohort with no markers has no rows
+        for the inputs "markers".
 
     Examples
     --------
@@ -109,7 +110,12 @@ def forecasts(
         if isinstance(its_score, str) and its_score != score:
             raise ValueError(f"Method {name!r} forecasts {its_score!r}, not {score!r}. Give it score={score!r}.")
 
-    history, _, _ = require_cohort(cohort).hold_out(score)
+    if WITH_SCORES not in inputs:
+        require_markers(cohort, "A forecast without past scores")
+    elif not require_cohort(cohort).modalities:
+        inputs = [WITH_SCORES]
+
+    history, _, _ = cohort.hold_out(score)
     cohort = cohort[pd.Index(cohort.subjects).isin(history.subjects[history.n_visits > min_follow_ups])]
     if len(cohort) < FEWEST_TARGETS:
         raise NotApplicable(

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from galenb.baseline import Baseline
-from galenb.cohort import Cohort, require_cohort
+from galenb.cohort import Cohort, require_markers
 from galenb.errors import NotApplicable
 from galenb.estimators import require_choice, subject_matrix
 from galenb.experiments import jobs
@@ -107,7 +107,7 @@ def prediction(cohort: Cohort, visit: str, protocol: str = LEAK_FREE, seed: int 
     """The task that `compare_vectors` sets. Both protocols have the same subjects, targets and folds."""
     require_choice("visit", visit, ("baseline", "last"))
     require_choice("protocol", protocol, PROTOCOLS)
-    scored = require_cohort(cohort).scores.notna().any(axis=1).to_numpy()
+    scored = require_markers(cohort, "A comparison of vectors").scores.notna().any(axis=1).to_numpy()
     in_question = cohort.time > 0 if visit == "last" else cohort.time == 0
     targets = cohort.last_where(scored & in_question)
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from galenb.baseline import BaselineScaling
-from galenb.cohort import Cohort, require_cohort
+from galenb.cohort import Cohort, require_markers
 from galenb.estimators import NumberedOutputs, require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
 from galenb.gale.objective import TINY, Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
@@ -257,7 +257,7 @@ class GALE(NumberedOutputs, BaselineScaling):
             require_choice("similarity, unless it is a function,", self.similarity, ("heat", "uniform"))
         require_choice("standardize", self.standardize, (True, False))
         require_choice("solver", self.solver, ("proximal", "paper"))
-        d = require_cohort(cohort).features.shape[1]
+        d = require_markers(cohort, "GALE").features.shape[1]
         if self.n_components > d:
             raise ValueError(f"n_components={self.n_components} is more than the cohort's {d} features.")
 

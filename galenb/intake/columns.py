@@ -16,6 +16,7 @@ from galenb.intake.log import Log
 # The columns that reading adds. Users' names have no outer spaces, so these cannot clash with them.
 SUBJECT, TIME, DIAGNOSIS, ICV = " (subject)", " (time)", " (diagnosis)", " (ICV)"
 SITE, DEATH = " (site)", " (death)"
+KEY, DATE = " (key)", " (date)"  # what an id has in common with its other spellings, and a visit's date in years
 
 MOST_CELLS = 5  # that one message quotes
 RAREST_CODES = 0.05  # if fewer cells than this share are codes such as 3b, they are slips such as 12y

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from galenb.about import About
 from galenb.errors import nearest
 from galenb.intake import checks
 from galenb.intake.cells import each
-from galenb.intake.columns import DEATH, DIAGNOSIS, ICV, SITE, SUBJECT, TIME, Reader
+from galenb.intake.columns import DATE, DEATH, DIAGNOSIS, ICV, KEY, SITE, SUBJECT, TIME, Reader
+from galenb.intake.deaths import Record, clock_of, times_of_death
 from galenb.intake.log import Log
 from galenb.intake.patterns import Chooser, among_features
 from galenb.intake.stages import Stages, read_diagnoses
@@ -36,6 +38,8 @@ def read(
     if not table.index.is_unique or isinstance(table.index, pd.MultiIndex):
         table = table.reset_index(drop=True)  # so that a message can point at one row
     roles = _choose_columns(table, single, roles, reader)
+    # A model never reads the site or the death, so `about` need not remember that they were trusted.
+    read_by_models = {role: getattr(single, role) for role in ("subject", "time", "diagnosis", "icv")}
     about = replace(
         about,
         volumes=among_features(about.volumes, roles.features, "volumes", log),
@@ -43,7 +47,7 @@ def read(
             name: among_features(parts, roles.features, "structures", log) for name, parts in about.structures.items()
         },
         ranges=checks.score_ranges(roles.scores, about.ranges, log),
-        trust=reader.trusted([*roles.features, *roles.scores, *roles.covariates], single._asdict()),
+        trust=reader.trusted([*roles.features, *roles.scores, *roles.covariates], read_by_models),
     )
     log.settle()
 
@@ -53,13 +57,15 @@ def read(
         reader.require_filled(table[name].mask(each(table[name], str).str.strip() == ""))
     keys = reader.subject_keys(table[single.subject], exact_ids)
     with log.catching():
-        head[TIME] = read_years(reader, table[single.time], keys, single.time)[0]
-        if single.death is not None:
-            head[DEATH] = read_years(reader, table[single.death], keys, single.time)[0]
+        head[TIME], dated = read_years(reader, table[single.time], keys, single.time)
+        if single.death is not None and not log.problems:
+            record = Record(table[single.death], keys, reader, clock_of(reader, table[single.time], single.time))
+            visits = pd.DataFrame({KEY: keys, TIME: head[TIME], DATE: np.nan})
+            head[DEATH] = times_of_death([record], visits, dated)
     if single.site is not None:
         head[SITE] = reader.labels(table[single.site])
 
-    categories = [name for name in roles.covariates if _is_category(table[name], reader)]
+    categories = [name for name in roles.covariates if name == single.site or _is_category(table[name], reader)]
     measures = [*roles.features, *roles.scores, *roles.shapes]
     quantities = [name for name in roles.covariates if name not in categories]
     icv = [] if single.icv is None else [single.icv]
@@ -98,7 +104,7 @@ def _choose_columns(table: pd.DataFrame, single: Single, roles: Roles, reader: R
                 log.problem(f"`{argument}`: the table has no column {name!r}.{nearest(name, table)}")
             elif name in repeated:
                 log.problem(f"The table has more than one column named {name!r}.")
-    reader.check_names(table.columns, covariates)
+    reader.check_names(table.columns, [*covariates, *alone.get("site", [])])
     log.settle()
     return replace(roles, modalities=chooser.without_empty(modalities, table))
 

@@ -63,7 +63,8 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
     labels = visits[DIAGNOSIS].take(order) if DIAGNOSIS in visits else pd.Series([None] * len(visits))
     diagnosis, stages = settle_diagnoses(labels, about.stages)
     sites = visits[SITE].take(order) if SITE in visits else pd.Series([None] * len(visits))
-    death = pd.Series(numbers([DEATH])[:, 0]).groupby(owner).transform("first").to_numpy()
+    last_visit = years[np.searchsorted(owner, owner, side="right") - 1]
+    death = np.maximum(numbers([DEATH])[:, 0] - baseline, last_visit)  # round-off must not put it before a visit
 
     if "subject" not in about.trust:
         _refuse_copies(checks.copied_subjects(changing, scores, owner), subjects, log)
@@ -78,7 +79,7 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
         "diagnosis": diagnosis,
         "icv": numbers([ICV])[:, 0],
         "site": one_spelling(sites, label_key).to_numpy(),
-        "death": death - baseline,
+        "death": death,
         "features": features,
         "scores": pd.DataFrame(scores, columns=list(roles.scores)),
         "covariates": covariates,
@@ -89,8 +90,10 @@ def arrange(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> dict[
 
 
 def _check_roles(visits: pd.DataFrame, roles: Roles, about: About, log: Log) -> None:
-    if not roles.modalities or not all(roles.modalities.values()):
-        log.problem("Give `modalities` at least one modality, and at least one column in each.")
+    if not roles.modalities and not roles.scores:
+        log.problem("Give `modalities` at least one modality, or name some `scores`.")
+    if not all(roles.modalities.values()):
+        log.problem("Give `modalities` at least one column in each modality.")
     if twice := [name for name, count in Counter([*roles.features, *roles.scores]).items() if count > 1]:
         log.problem(f"Columns {twice[:10]} are named more than once among the modalities and scores.")
     if both := visits.columns[visits.columns.duplicated()].tolist():
@@ -108,7 +111,8 @@ def _hold_static(
     first = np.flatnonzero(np.diff(owner, prepend=-1))
     edges = np.cumsum([len(columns) for columns in roles.modalities.values()])
     changing = []
-    for (name, columns), block in zip(roles.modalities.items(), np.split(values, edges[:-1], axis=1), strict=True):
+    for (name, columns), end in zip(roles.modalities.items(), edges, strict=True):
+        block = values[:, end - len(columns) : end]
         if name not in static:
             changing.append(block)
             continue

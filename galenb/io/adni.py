@@ -149,11 +149,12 @@ class ADNI(Sheet):
         """NC, MCI or AD for any of ADNI's labels. "NL to MCI" is the stage reached."""
         return STAGE.get(label_key(label).split(" to ")[-1], label)
 
+    def time_label(self, name: str) -> str:
+        return "months" if name_key(name) == "m" else super().time_label(name)
+
     def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
         if name_key(name) in ("examdate", "visdate"):
             return read_years(self.reader, _with_gaps(self.column(name)), subjects, "days")
-        if name_key(name) == "m":
-            return read_years(self.reader, self.column(name), subjects, "months")
         is_code = name_key(name) in ("viscode", "viscode2") and not self.codes().dropna().str.isdigit().all()
         if self.spec.times or not is_code:
             return super().years(name, subjects)

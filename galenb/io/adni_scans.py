@@ -6,8 +6,8 @@ import pandas as pd
 
 from galenb.datasets.regions import ucsf_numbers
 from galenb.intake.cells import among, each, label_key, name_key
-from galenb.intake.columns import TIME
-from galenb.io.sheet import KEY, Sheet
+from galenb.intake.columns import KEY, TIME
+from galenb.io.sheet import Sheet
 
 
 def _both_sides(structures: str) -> set[int]:

@@ -11,14 +11,14 @@ from galenb.clinical import STRUCTURES
 from galenb.cohort import Cohort
 from galenb.intake import checks
 from galenb.intake.cells import name_key
-from galenb.intake.columns import TIME
+from galenb.intake.columns import DEATH, KEY, TIME
+from galenb.intake.deaths import Clock, times_of_death
 from galenb.intake.log import WHOLE, Log
 from galenb.intake.patterns import among_features
 from galenb.intake.times import years_of
 from galenb.intake.visits import Roles, arrange
 from galenb.io import adni, join
 from galenb.io.masks import FILES, compare_masks
-from galenb.io.sheet import KEY
 from galenb.io.study import Study, read_study
 from galenb.io.table import Part, read_part
 from galenb.shapes import SHAPES
@@ -46,6 +46,8 @@ def assemble(path: Path, alleles: Sequence[str]) -> Cohort:
         for part, rows in zip(parts, places, strict=True):
             _check_kept_rows(part, part.rows.index[np.unique(rows[rows >= 0])], about)
         table = join.combine(visits, parts, places, about.volumes)
+        if about.deaths:
+            table[DEATH] = _deaths(visits, dated, parts, places)
     log.settle()
     for part in [part for part in parts if FILES[0] in part.rows][:1]:
         table = pd.concat([table, compare_masks(table, part.spec.labels, part.log)], axis=1)
@@ -59,11 +61,12 @@ def _roles(parts: list[Part], log: Log) -> Roles:
     modalities: dict[str, list[str]] = {}
     for name, columns in (item for part in parts for item in part.modalities.items() if item[1]):
         modalities[name] = list(dict.fromkeys([*modalities.get(name, []), *columns]))
-    if not modalities and not log.problems:
-        log.problem("No table gives features. Name some under [tables.modalities], or set `modality`.")
+    scores = list(dict.fromkeys(name for part in parts for name in part.scores))
+    if not modalities and not scores and not log.problems:
+        log.problem("No table gives features or scores. Name some under [tables.modalities], `modality` or `scores`.")
     return Roles(
         modalities,
-        scores=list(dict.fromkeys(name for part in parts for name in part.scores)),
+        scores=scores,
         covariates=list(dict.fromkeys(name for part in parts for name in part.covariates)),
         shapes=SHAPES if any(FILES[0] in part.rows for part in parts) else (),
     )
@@ -88,6 +91,7 @@ def _about(study: Study, name: str, parts: list[Part], roles: Roles, log: Log) -
         trust=tuple(dict.fromkeys(name for part in parts for name in part.trust)),
         palindromic=tuple(name for part in parts for name in part.palindromic),
         min_follow_ups=study.min_follow_ups,
+        deaths=any(part.deaths is not None for part in parts),
     )
 
 
@@ -122,6 +126,23 @@ def _select(visits: pd.DataFrame, dated: bool, parts: list[Part], study: Study, 
     if visits.empty:
         raise ValueError("No visit is left after `required` and `visits`.")
     return visits
+
+
+def _deaths(visits: pd.DataFrame, dated: bool, parts: list[Part], places: list[np.ndarray]) -> np.ndarray:
+    """The time of death at each visit. It is a fact of the subject, so it counts even from a row that joins no visit."""
+    # A table with no times of its own counts as the study's first table with times does.
+    study_clock = next((part.clock for part in parts if part.spec.time), Clock())
+    records = []
+    for part in parts:
+        if part.deaths is not None:
+            records.append(part.deaths if part.spec.time else part.deaths._replace(clock=study_clock))
+
+    # So that a message can point to a visit, each is named after its row in the first table that has it.
+    names = np.full(len(visits), None)
+    for part, rows in sorted(zip(parts, places, strict=True), key=lambda pair: pair[0].once):
+        unnamed = pd.isna(names) & (rows >= 0)
+        names[unnamed] = [f"{row} of {part.log.source}" for row in part.rows.index[rows[unnamed]]]
+    return times_of_death(records, visits.set_axis(pd.Index(names)), dated).to_numpy()
 
 
 def _check_kept_rows(part: Part, kept: pd.Index, about: About) -> None:

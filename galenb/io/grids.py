@@ -51,7 +51,8 @@ def _file(path: Path, spec: Table) -> pd.DataFrame:
         raise ValueError(f"Cannot read {path.suffix} files. Save the table as CSV, TSV or xlsx.")
     words = [*ID_COLUMNS, *filter(None, [spec.subject, spec.visit])]
     words += [old for old, new in spec.rename.items() if name_key(new) in map(name_key, words)]
-    named = [*words, spec.time, spec.diagnosis, *spec.scores, *(c for cs in spec.modalities.values() for c in cs)]
+    named = [*words, spec.time, spec.diagnosis, spec.site, spec.death, *spec.scores]
+    named += [column for columns in spec.modalities.values() for column in columns]
     read = _workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited
     try:
         frame, header, decimal = read(path, spec, {name_key(n) for n in named if n}, set(map(name_key, words)))

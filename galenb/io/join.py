@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from galenb.intake.cells import each, label_key
-from galenb.intake.columns import ICV, SUBJECT, TIME
+from galenb.intake.columns import DATE, ICV, KEY, SUBJECT, TIME
 from galenb.intake.odd import SLIP_APART
 from galenb.intake.times import PER_YEAR
 from galenb.io.grids import check_size
 from galenb.io.masks import FILES
-from galenb.io.sheet import DATE, HEAD, KEY, VISIT
+from galenb.io.sheet import HEAD, VISIT
 from galenb.io.table import Part
 
 NEAR_DAYS = 30  # two tables' times this close are probably one visit, and the study file must say

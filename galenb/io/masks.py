@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from galenb.intake.cells import template
-from galenb.intake.columns import SUBJECT, TIME
+from galenb.intake.columns import KEY, SUBJECT, TIME
 from galenb.intake.log import Log
-from galenb.io.sheet import KEY, VISIT, Sheet
+from galenb.io.sheet import VISIT, Sheet
 from galenb.io.study import Table
 from galenb.shapes import SHAPES, shape_features
 

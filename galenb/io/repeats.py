@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from galenb.intake.columns import TIME
-from galenb.io.sheet import DATE, HEAD, KEY, VISIT, Sheet
+from galenb.intake.columns import DATE, KEY, TIME
+from galenb.io.sheet import HEAD, VISIT, Sheet
 
 
 @dataclass

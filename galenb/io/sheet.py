@@ -11,15 +11,14 @@ import pandas as pd
 from galenb.errors import nearest
 from galenb.intake.arguments import codes_by_column
 from galenb.intake.cells import matching, name_key, template
-from galenb.intake.columns import SUBJECT, TIME, Reader
+from galenb.intake.columns import DATE, KEY, SUBJECT, TIME, Reader
 from galenb.intake.log import Log
 from galenb.intake.times import CODE, EVENT, stated_unit, to_years
 from galenb.intake.timing import read_years
 from galenb.io.study import Table
 
-# Whose a row is, and when. Like SUBJECT and TIME, these names cannot clash with a user's.
-KEY, DATE, VISIT = " (key)", " (date)", " (visit)"
-HEAD = [SUBJECT, KEY, TIME, DATE, VISIT]
+VISIT = " (visit)"  # Like SUBJECT and TIME, this name cannot clash with a user's.
+HEAD = [SUBJECT, KEY, TIME, DATE, VISIT]  # whose a row is, and when
 ROLES = {"modalities", "modality", "scores", "diagnosis", "covariates", "icv"}
 
 
@@ -120,6 +119,10 @@ class Sheet:
         self.require(name)
         return self.reader.labels(self.column(name))
 
+    def time_label(self, name: str) -> str:
+        """What may state the unit of a column of times. That is its name, unless reading added the column."""
+        return self.time_name if name == TIME else name
+
     def unfold(self, form: str) -> None:
         """Turn a table with one row per subject into one with a row per visit."""
         labels = [re.escape(label) for label in self.spec.times]
@@ -183,7 +186,7 @@ class Sheet:
         return label
 
     def years(self, name: str, subjects: pd.Series) -> tuple[np.ndarray, bool]:
-        return read_years(self.reader, self.column(name), subjects, self.time_name if name == TIME else name)
+        return read_years(self.reader, self.column(name), subjects, self.time_label(name))
 
     def dates(self, name: str) -> np.ndarray:
         """The column that `date` names, beside the one that gives the times."""

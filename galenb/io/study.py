@@ -56,6 +56,8 @@ class Table(BaseModel):
     covariates: Names = []
     categories: Names = []
     icv: str | None = None
+    site: str | None = None
+    death: str | None = None
 
     mixed_scanners: bool = False
     snps: list[str] | str | None = None
@@ -82,7 +84,8 @@ class Table(BaseModel):
             return False
         if self.modality or self.wide or not names:
             return True
-        names += [self.time, self.diagnosis, self.icv, *(name for parts in self.sum.values() for name in parts)]
+        names += [self.time, self.diagnosis, self.icv, self.death]
+        names += [name for parts in self.sum.values() for name in parts]
         return fits_any(filter(None, names), column)
 
 

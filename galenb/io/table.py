@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from galenb.errors import nearest
-from galenb.intake.cells import among, each, id_key, matching, template, text
-from galenb.intake.columns import DIAGNOSIS, ICV, SUBJECT, TIME, Reader
+from galenb.intake.cells import among, each, id_key, matching, name_key, template, text
+from galenb.intake.columns import DATE, DIAGNOSIS, ICV, KEY, SITE, SUBJECT, TIME, Reader
+from galenb.intake.deaths import Clock, Record, clock_of
 from galenb.intake.log import Log
 from galenb.intake.patterns import Chooser
 from galenb.intake.stages import read_diagnoses
@@ -18,7 +19,7 @@ from galenb.io import masks, plink
 from galenb.io.grids import read_grid
 from galenb.io.presets import open_sheet
 from galenb.io.repeats import Repeats, one_per_visit
-from galenb.io.sheet import DATE, HEAD, KEY, ROLES, VISIT, Sheet
+from galenb.io.sheet import HEAD, ROLES, VISIT, Sheet
 from galenb.io.study import Study, Table
 
 
@@ -37,6 +38,8 @@ class Part:
     volumes: list[str] = field(default_factory=list)
     palindromic: list[str] = field(default_factory=list)
     trust: tuple[str, ...] = ()  # as in About
+    clock: Clock = field(default_factory=Clock)
+    deaths: Record | None = None  # They are read after the join, since the visits' times say what they mean.
 
     # Values are checked once it is known which rows the study keeps. These have the file's own rows.
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -75,12 +78,16 @@ def read_part(spec: Table, study: Study, folder: Path, alleles: Sequence[str], l
     part = Part(spec, sheet.reader, sheet.lenient, palindromic=sheet.palindromic)
     values = _measures(sheet, part, study)
     known = [*columns_of_file, *sheet.frame, *part.numbers, *filter(None, [spec.diagnosis])]
-    sheet.reader.check_names(known, part.covariates)
+    sheet.reader.check_names(known, [*part.covariates, *filter(None, [spec.site])])
     single = {role: getattr(spec, role) for role in ("subject", "time", "diagnosis", "icv")}
     in_file = {role: sheet.cut_from.get(name, name) for role, name in single.items()}
     part.trust = sheet.reader.trusted([*part.features, *part.scores, *part.covariates], in_file)
     with log.catching():
         head, part.dated = _head(sheet, study)
+        if spec.time:
+            part.clock = clock_of(sheet.reader, sheet.column(spec.time), sheet.time_label(spec.time))
+        if spec.death and sheet.require(spec.death):
+            part.deaths = Record(sheet.column(spec.death), head[KEY], sheet.reader, part.clock)
         features = [name for name in part.features if name in values]
         part.volumes = sheet.volumes(features)
         rows, merit = sheet.rank(pd.concat([head, values], axis=1), features)
@@ -136,9 +143,11 @@ def _complete(sheet: Sheet) -> None:
 
 
 def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
-    """The table's features, scores, covariates, ICV and diagnosis. This also fills in which is which in `part`."""
+    """The table's features, scores, covariates, ICV, diagnosis and site. This fills in which is which in `part`."""
     spec, reader = sheet.spec, sheet.reader
-    single = filter(None, [spec.subject, spec.time, spec.date, spec.visit, spec.diagnosis, spec.icv])
+    single = filter(
+        None, [spec.subject, spec.time, spec.date, spec.visit, spec.diagnosis, spec.icv, spec.site, spec.death]
+    )
     excluded = [name for pattern in spec.exclude for name in matching(pattern, sheet.frame)]
     unwanted = [*HEAD, "", *spec.keep, *spec.drop, *excluded, *sheet.copies_of_baseline()]
     chooser = Chooser(sheet.frame, [*single, *unwanted], sheet.log)
@@ -150,7 +159,7 @@ def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
         part.modalities[spec.modality] = (*part.modalities.get(spec.modality, ()), *rest)
         chooser.by_pattern.update(rest)
 
-    categories = [name for name in part.covariates if sheet.find(name) and reader.is_category(sheet.column(name))]
+    categories = [name for name in part.covariates if sheet.find(name) and _is_category(sheet, name)]
     quantities = [name for name in part.covariates if name not in categories]
     part.numbers, part.as_typed = sheet.numbers([*part.features, *part.scores, *quantities, *filter(None, [spec.icv])])
     part.modalities = chooser.without_empty(part.modalities, part.numbers)
@@ -159,9 +168,17 @@ def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
         others[ICV] = part.numbers[spec.icv]
     if spec.diagnosis:
         others[DIAGNOSIS] = read_diagnoses(sheet.diagnoses(spec.diagnosis), study.stages, reader, sheet.stage)
+    if spec.site:
+        others[SITE] = sheet.labels(spec.site)
     unused = part.numbers.columns.difference([*part.features, *part.scores, *quantities])
     files = [sheet.frame[masks.FILES]] if isinstance(sheet, masks.Masks) else []
     return pd.concat([part.numbers.drop(columns=unused), pd.DataFrame(others, sheet.frame.index), *files], axis=1)
+
+
+def _is_category(sheet: Sheet, name: str) -> bool:
+    """Whether a covariate is a category. The site always is, though it may be written as a number."""
+    is_site = sheet.spec.site is not None and name_key(name) == name_key(sheet.spec.site)
+    return is_site or sheet.reader.is_category(sheet.column(name))
 
 
 def _head(sheet: Sheet, study: Study) -> tuple[pd.DataFrame, bool]:

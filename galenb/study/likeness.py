@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from galenb.cohort import Cohort
+from galenb.cohort import Cohort, require_markers
 from galenb.experiments.classifiers import Strongest, standardise
 from galenb.history import moments
 from galenb.metric.selection import Selection
@@ -21,6 +21,7 @@ def changes(cohort: Cohort) -> pd.Series:
       chance would put there. That is the part that GALE can remove. It is 0 for noise that has no direction.
     - "drift" is the share that is the same for everyone, as decline is and a nuisance is not.
     """
+    require_markers(cohort, "A description of the changes between visits")
     values = cohort.only(cohort.changing).features.to_numpy(float)
     mean, scale = moments(values[cohort.first])
     d = values.shape[1]

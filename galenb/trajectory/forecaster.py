@@ -64,6 +64,7 @@ class Forecaster(BaseEstimator):
     markers' levels and slopes, the covariates, the other scores and the stage. It learns by cutting each training
     subject's history short, at many places, and forecasting their later visits. Its errors on subjects left out in
     turn calibrate the intervals. A second regression serves subjects who have never had this score.
+    A cohort with no markers is forecast from the rest.
 
     scikit-learn's cross-validation cannot score forecasts, so it is refused. `galenb.compare` does that job.
 
@@ -264,7 +265,7 @@ class Forecaster(BaseEstimator):
 
     def _learn_inputs(self, cohort: Cohort) -> None:
         """Choose what to read, and learn how the markers, the scores and the stage move with time."""
-        self.trajectory_ = Trajectory().fit(cohort)
+        self.trajectory_ = Trajectory().fit_as_part(cohort)
         self.categories_ = common_levels(cohort)
         self.scores_ = [self.score]  # always first, so column 0 of the assessments is the score to forecast
         self.stages_: list[Any] = []

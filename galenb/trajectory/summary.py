@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
 from galenb import extremes, units
-from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.cohort import Cohort, require_cohort, require_columns, require_markers
 from galenb.estimators import CohortTransformer, require_count
 from galenb.history import carry, moments
 from galenb.privacy import rare_columns
@@ -74,6 +74,26 @@ class Trajectory(CohortTransformer):
             The training subjects, with any gaps and any number of visits.
         y : None
             Ignored. It is here so that a Pipeline can pass its target.
+
+        Returns
+        -------
+        self : Trajectory
+            The fitted transformer.
+
+        Raises
+        ------
+        NotApplicable
+            If the cohort has no markers.
+        """
+        return self.fit_as_part(require_markers(cohort, "Trajectory"))
+
+    def fit_as_part(self, cohort: Cohort) -> "Trajectory":
+        """Fit as one part of a model that has other inputs too, and so can do without markers.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects. If they have no markers, `at_visits` will give no blocks.
 
         Returns
         -------
