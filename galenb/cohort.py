@@ -116,6 +116,7 @@ class Cohort:
         ranges: Mapping[str, tuple[float, float]] | None = None,
         diagnosis: str | None = None,
         stages: Stages = (),
+        onset: str | None = None,
         covariates: Sequence[str] = (),
         categories: Sequence[str] = (),
         static: Sequence[str] = (),
@@ -168,6 +169,9 @@ class Cohort:
         stages : list or mapping, default=()
             The diagnoses from healthy to worst, or each stage with its labels, as in `{"well": 0, "ill": [0.5, 1]}`.
             Not needed for numbers, ordered categories, or names such as NC, MCI and AD.
+        onset : str or None, default=None
+            Where `diagnosis` only says who ever fell ill: the column that says when, in the terms of `time`. Earlier
+            visits get the first of two `stages`. For the others it is blank, or the last time they were known well.
         covariates : list of str, default=()
             Columns such as age and sex. They may be numbers or categories.
         categories : list of str, default=()
@@ -262,7 +266,7 @@ class Cohort:
             min_follow_ups=min_follow_ups,
             deaths=death is not None,
         )
-        single = frames.Single(subject, time, diagnosis, icv, site, death)
+        single = frames.Single(subject, time, diagnosis, icv, site, death, onset)
         visits, roles, about = frames.read(table, single, roles, about, stages, exact_ids, reader)
         return cls(**arrange(visits, roles, about, log))
 

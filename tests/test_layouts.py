@@ -184,7 +184,8 @@ def test_an_exported_cohort_is_built_again_whole_through_csv_and_json(name, clin
     table = pd.read_csv(tmp_path / "cohort.csv", dtype={layout["subject"]: str})
     again = Cohort.from_frame(table, **json.loads(json.dumps(layout)))
     assert again.about == cohort.about and again.fingerprint == cohort.fingerprint
-    assert list(cohort.to_frame()) == ["subject", "time", "diagnosis", *cohort.features, *cohort.scores]
+    recorded = ["site", "death"] if name == "made-up" else []
+    assert list(cohort.to_frame()) == ["subject", "time", "diagnosis", *recorded, *cohort.features, *cohort.scores]
 
 
 def test_part_of_a_cohort_can_be_exported(simulated):

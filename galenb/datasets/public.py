@@ -2,7 +2,6 @@
 
 from importlib.metadata import distribution
 
-import numpy as np
 import pandas as pd
 
 from galenb.cohort import Cohort
@@ -12,7 +11,6 @@ from galenb.datasets.r_files import read_r, read_r_once
 OASIS_TERMS = "Its terms ask for acknowledgement and forbid re-identification."
 CDR_CAUTION = "CDR 0.5 is very mild dementia, which is not ADNI's MCI."
 HIPPOCAMPI = ["LeftHippoVol", "RightHippoVol"]
-SAME_AGE = 0.01  # years within which two of PAQUID's ages are taken for the same visit
 
 # The three items of the ADAS-Cog that are no part of its 11-item score. The others sum to it, so they are no markers.
 CDISC_TESTS = {"ACITM03": "delayed word recall", "ACITM09": "visual search", "ACITM10": "maze"}
@@ -92,20 +90,18 @@ def paquid() -> Cohort:
     table = pd.DataFrame(read_r("paquid.rda"))
     # With dem = 1, agedem lies between the last visit without dementia and the visit that found it, so each visit's
     # label was known on the day. With dem = 0 it is the last assessment, after which nothing is known.
-    after = table["age"] > table["agedem"] + SAME_AGE
-    unknown = after & (table["dem"] == 0)
-    table["stage"] = pd.Series(np.where(after, "dementia", "no dementia")).mask(unknown)
     return Cohort.from_frame(
         table,
         subject="ID",
         time="age",
         modalities={"cognition": ["BVRT", "IST"], "daily life": ["HIER", "CESD"]},
         scores=["MMSE"],
-        diagnosis="stage",
+        diagnosis="dem",
+        onset="agedem",
         covariates=["age", "male", "CEP"],
         name="PAQUID",
         credit="The PAQUID study: Letenneur et al. (1994). From the R package lcmm, GPL 2 or later.",
-        stages=("no dementia", "dementia"),
+        stages={"no dementia": 0, "dementia": 1},
     )
 
 

@@ -24,7 +24,8 @@ UNCHANGING = "subjects followed for years, while nobody's diagnosis changes"
 HINDSIGHT = (
     "Nobody's diagnosis changes, though {count} subjects were followed for {years} years or more. If the column says "
     'who "ever" fell ill, it tells the future, and forecasts that read it will look better than they are. Give the '
-    "diagnosis as it was known at each visit. If it is a group fixed at enrolment, name the column in `trust`."
+    "diagnosis as it was known at each visit, or name the column that says when they fell ill as `onset`. If it is a "
+    "group fixed at enrolment, name the column in `trust`."
 )
 
 

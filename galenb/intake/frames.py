@@ -11,8 +11,10 @@ from galenb.errors import nearest
 from galenb.intake import checks
 from galenb.intake.cells import each
 from galenb.intake.columns import DATE, DEATH, DIAGNOSIS, ICV, KEY, SITE, SUBJECT, TIME, Reader
-from galenb.intake.deaths import Record, clock_of, times_of_death
+from galenb.intake.deaths import Record, times_of_death
+from galenb.intake.events import clock_of
 from galenb.intake.log import Log
+from galenb.intake.onset import stages_at_visits
 from galenb.intake.patterns import Chooser, among_features
 from galenb.intake.stages import Stages, read_diagnoses
 from galenb.intake.timing import read_years
@@ -28,6 +30,7 @@ class Single(NamedTuple):
     icv: str | None
     site: str | None
     death: str | None
+    onset: str | None
 
 
 def read(
@@ -58,10 +61,6 @@ def read(
     keys = reader.subject_keys(table[single.subject], exact_ids)
     with log.catching():
         head[TIME], dated = read_years(reader, table[single.time], keys, single.time)
-        if single.death is not None and not log.problems:
-            record = Record(table[single.death], keys, reader, clock_of(reader, table[single.time], single.time))
-            visits = pd.DataFrame({KEY: keys, TIME: head[TIME], DATE: np.nan})
-            head[DEATH] = times_of_death([record], visits, dated)
     if single.site is not None:
         head[SITE] = reader.labels(table[single.site])
 
@@ -80,6 +79,15 @@ def read(
             levels = column.cat.categories.to_series(name=column.name)
             stages = replace(reader, log=Log("")).labels(levels).dropna().tolist()  # its gaps are counted already
     words = pd.DataFrame({name: reader.labels(table[name]) for name in categories}, table.index)
+    log.settle()
+
+    clock = clock_of(reader, table[single.time], single.time, dated)
+    with log.catching():
+        if single.death is not None:
+            visits = pd.DataFrame({KEY: keys, TIME: head[TIME], DATE: np.nan})
+            head[DEATH] = times_of_death([Record(table[single.death], keys, reader, clock)], visits, dated)
+        if single.onset is not None:
+            head[DIAGNOSIS] = stages_at_visits(head, table[single.onset], list(stages), reader, clock)
     log.settle()
     return pd.concat([head, values, words], axis=1), roles, replace(about, stages=tuple(stages))
 

@@ -12,7 +12,8 @@ from galenb.cohort import Cohort
 from galenb.intake import checks
 from galenb.intake.cells import name_key
 from galenb.intake.columns import DEATH, KEY, TIME
-from galenb.intake.deaths import Clock, times_of_death
+from galenb.intake.deaths import times_of_death
+from galenb.intake.events import Clock
 from galenb.intake.log import WHOLE, Log
 from galenb.intake.patterns import among_features
 from galenb.intake.times import years_of
@@ -129,7 +130,7 @@ def _select(visits: pd.DataFrame, dated: bool, parts: list[Part], study: Study, 
 
 
 def _deaths(visits: pd.DataFrame, dated: bool, parts: list[Part], places: list[np.ndarray]) -> np.ndarray:
-    """The time of death at each visit. It is a fact of the subject, so it counts even from a row that joins no visit."""
+    """The time of death at each visit. It belongs to the subject, so it counts even from a row that joins no visit."""
     # A table with no times of its own counts as the study's first table with times does.
     study_clock = next((part.clock for part in parts if part.spec.time), Clock())
     records = []

@@ -58,6 +58,7 @@ class Table(BaseModel):
     icv: str | None = None
     site: str | None = None
     death: str | None = None
+    onset: str | None = None
 
     mixed_scanners: bool = False
     snps: list[str] | str | None = None
@@ -84,7 +85,7 @@ class Table(BaseModel):
             return False
         if self.modality or self.wide or not names:
             return True
-        names += [self.time, self.diagnosis, self.icv, self.death]
+        names += [self.time, self.diagnosis, self.icv, self.death, self.onset]
         names += [name for parts in self.sum.values() for name in parts]
         return fits_any(filter(None, names), column)
 

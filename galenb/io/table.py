@@ -10,8 +10,10 @@ import pandas as pd
 from galenb.errors import nearest
 from galenb.intake.cells import among, each, id_key, matching, name_key, template, text
 from galenb.intake.columns import DATE, DIAGNOSIS, ICV, KEY, SITE, SUBJECT, TIME, Reader
-from galenb.intake.deaths import Clock, Record, clock_of
+from galenb.intake.deaths import Record
+from galenb.intake.events import Clock, clock_of
 from galenb.intake.log import Log
+from galenb.intake.onset import stages_at_visits
 from galenb.intake.patterns import Chooser
 from galenb.intake.stages import read_diagnoses
 from galenb.intake.times import month_of
@@ -85,12 +87,18 @@ def read_part(spec: Table, study: Study, folder: Path, alleles: Sequence[str], l
     with log.catching():
         head, part.dated = _head(sheet, study)
         if spec.time:
-            part.clock = clock_of(sheet.reader, sheet.column(spec.time), sheet.time_label(spec.time))
+            part.clock = clock_of(sheet.reader, sheet.column(spec.time), sheet.time_label(spec.time), part.dated)
         if spec.death and sheet.require(spec.death):
             part.deaths = Record(sheet.column(spec.death), head[KEY], sheet.reader, part.clock)
+        rows = pd.concat([head, values], axis=1)
+        if spec.onset and sheet.require(spec.onset):
+            if not spec.time:
+                raise ValueError("`onset` belongs in a table that has a `time`, beside its `diagnosis`.")
+            onsets = sheet.column(spec.onset)
+            rows[DIAGNOSIS] = stages_at_visits(rows, onsets, list(study.stages), sheet.reader, part.clock)
         features = [name for name in part.features if name in values]
         part.volumes = sheet.volumes(features)
-        rows, merit = sheet.rank(pd.concat([head, values], axis=1), features)
+        rows, merit = sheet.rank(rows, features)
         part.rows, part.repeats = one_per_visit(rows, merit, sheet)
     return part
 
@@ -145,12 +153,11 @@ def _complete(sheet: Sheet) -> None:
 def _measures(sheet: Sheet, part: Part, study: Study) -> pd.DataFrame:
     """The table's features, scores, covariates, ICV, diagnosis and site. This fills in which is which in `part`."""
     spec, reader = sheet.spec, sheet.reader
-    single = filter(
-        None, [spec.subject, spec.time, spec.date, spec.visit, spec.diagnosis, spec.icv, spec.site, spec.death]
-    )
+    single = [spec.subject, spec.time, spec.date, spec.visit, spec.site]
+    single += [spec.diagnosis, spec.onset, spec.death, spec.icv]
     excluded = [name for pattern in spec.exclude for name in matching(pattern, sheet.frame)]
     unwanted = [*HEAD, "", *spec.keep, *spec.drop, *excluded, *sheet.copies_of_baseline()]
-    chooser = Chooser(sheet.frame, [*single, *unwanted], sheet.log)
+    chooser = Chooser(sheet.frame, [*filter(None, single), *unwanted], sheet.log)
     part.covariates = chooser.expand(map(str.strip, spec.covariates))
     part.scores = chooser.expand(map(str.strip, spec.scores))
     part.modalities = {name: chooser.expand(map(str.strip, names)) for name, names in spec.modalities.items()}

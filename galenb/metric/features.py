@@ -8,7 +8,8 @@ import pandas as pd
 
 from galenb import history
 from galenb.clinical import is_mmse
-from galenb.cohort import Cohort, require_cohort, require_columns
+from galenb.cohort import Cohort, require_cohort, require_columns, require_markers
+from galenb.errors import NotApplicable
 from galenb.shapes import SHAPES
 
 # The DIML paper's six structures, each with the name that it gives to the structure's rate of atrophy.
@@ -72,7 +73,7 @@ def diml_features(cohort: Cohort) -> Features:
     >>> features.note
     "The features are 16 of the paper's 16."
     """
-    structures = _structures(require_cohort(cohort))
+    structures = _structures(require_markers(cohort, "The DIML paper's staging"))
     if structures.shape[1] >= FEWEST_STRUCTURES:
         return _papers_features(cohort, structures)
     return _stand_in_features(cohort)
@@ -122,6 +123,8 @@ def staging_features(cohort: Cohort, like: Sequence[str] | None = None) -> pd.Da
     slopes = history.slopes(changing, cohort.time, cohort.owner).add_suffix(" per year")
     table = pd.concat([latest, slopes, covariate_features(cohort, like)], axis=1)
     if like is None:
+        if table.columns.empty:
+            raise NotApplicable("Staging needs markers or covariates, and this cohort has none to stage from.")
         return table
     return pd.DataFrame(require_columns(table, list(like)), columns=list(like))
 
