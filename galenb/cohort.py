@@ -50,6 +50,7 @@ class Cohort:
         is not known to have died. It is an outcome, and never an input to a model.
     features : DataFrame of shape (n_visits, n_features)
         The markers, such as brain volumes and genotypes, in the order of `modalities`. A gap is NaN.
+        A cohort of scores alone has no columns here.
     scores : DataFrame of shape (n_visits, n_scores)
         The results of tests, such as MMSE. A gap is NaN.
     covariates : DataFrame of shape (n_visits, n_covariates)
@@ -115,6 +116,7 @@ class Cohort:
         ranges: Mapping[str, tuple[float, float]] | None = None,
         diagnosis: str | None = None,
         stages: Stages = (),
+        onset: str | None = None,
         covariates: Sequence[str] = (),
         categories: Sequence[str] = (),
         static: Sequence[str] = (),
@@ -167,6 +169,9 @@ class Cohort:
         stages : list or mapping, default=()
             The diagnoses from healthy to worst, or each stage with its labels, as in `{"well": 0, "ill": [0.5, 1]}`.
             Not needed for numbers, ordered categories, or names such as NC, MCI and AD.
+        onset : str or None, default=None
+            Where `diagnosis` only says who ever fell ill: the column that says when, in the terms of `time`. Earlier
+            visits get the first of two `stages`. For the others it is blank, or the last time they were known well.
         covariates : list of str, default=()
             Columns such as age and sex. They may be numbers or categories.
         categories : list of str, default=()
@@ -261,7 +266,7 @@ class Cohort:
             min_follow_ups=min_follow_ups,
             deaths=death is not None,
         )
-        single = frames.Single(subject, time, diagnosis, icv, site, death)
+        single = frames.Single(subject, time, diagnosis, icv, site, death, onset)
         visits, roles, about = frames.read(table, single, roles, about, stages, exact_ids, reader)
         return cls(**arrange(visits, roles, about, log))
 
@@ -606,6 +611,8 @@ class Cohort:
         about = asdict(self.about)
         del about["deaths"]  # `from_frame` sets it when a column of deaths is named
         trust = [names.get(name, name) for name in self.about.trust]
+        if self.about.deaths:
+            trust.append(names["death"])  # They were checked when read. In years, a lone death at 1 looks like a flag.
         layout = about | names
         layout |= {
             "time_unit": "years",
@@ -684,6 +691,14 @@ def require_cohort(given: object) -> Cohort:
     if not len(given):
         raise ValueError("The cohort has no subjects.")
     return given
+
+
+def require_markers(given: object, user: str) -> Cohort:
+    """`given`, if it is a Cohort with subjects and markers. `user` names what needs them, for the message."""
+    cohort = require_cohort(given)
+    if not cohort.features.shape[1]:
+        raise NotApplicable(f"{user} needs markers, such as brain volumes, and this cohort has none.")
+    return cohort
 
 
 def require_row_order(values: object, rows: pd.Index, argument: str) -> None:
