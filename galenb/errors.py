@@ -1,4 +1,4 @@
-"""The errors that galenb adds to ValueError, and the wording that they share."""
+"""The errors that galenb adds to ValueError, its warning, and the wording that they share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -36,6 +36,20 @@ class NotAMatrix(ValueError):
 
 class NotACohort(ValueError):
     """A matrix, or something else, was given where a Cohort is needed."""
+
+
+class ShiftWarning(UserWarning):
+    """A cohort's markers lie further from those of its models' training cohort than chance explains.
+
+    Examples
+    --------
+    To make `conform` stop at a shift, turn the warning into an error.
+
+    >>> import warnings
+    >>> from galenb.errors import ShiftWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ShiftWarning)
+    """
 
 
 def nearest(name: object, known: Iterable[object]) -> str:

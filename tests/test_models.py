@@ -16,7 +16,8 @@ from galenb.home import DATA
 from galenb.io.conform import conform, describe
 from galenb.io.models import FORMAT
 from galenb.study import census, results
-from galenb.study.models import MODELS, fit_models, open_models
+from galenb.study.applying import open_models
+from galenb.study.models import MODELS, fit_models
 
 REFERENCE = Path(__file__).parent / "reference"
 script = SimpleNamespace(**runpy.run_path(str(REFERENCE / "write_models.py")))
@@ -101,7 +102,7 @@ def test_applying_counts_the_allele_that_training_counted(tmp_path):
     training = galenb.read_cohort(source, alleles=["snp0003_G"])
     galenb.save_model({"training": describe(training)}, tmp_path / MODELS)
     new = galenb.read_cohort(source)
-    _, matched = open_models(str(tmp_path), source, new)
+    matched = open_models(str(tmp_path), source, new).cohort
     assert matched.features["snp0003_G"].tolist() == (2 - new.features["snp0003_A"]).tolist()
 
 

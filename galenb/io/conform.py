@@ -1,5 +1,6 @@
-"""Whether another study has what models were fitted on, and in the same units."""
+"""Whether another study has what models were fitted on, in the same units, and from a like population."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from galenb import units
 from galenb.cohort import Cohort
-from galenb.errors import nearest
+from galenb.errors import ShiftWarning, nearest
 from galenb.intake.cells import category_key, each, fits_any, name_key, text
+from galenb.io import shift
 from galenb.privacy import FEWEST_SUBJECTS, common_labels
 
 # `conform` meets a whole study once, so it can ask sooner than an estimator. It allows few subjects more.
@@ -20,6 +22,10 @@ MARKERS = units.Margin(factor=1.5, deviations=3, subjects=10)  # a brain volume 
 LONG_WAITS = units.Margin(factor=8, deviations=1, subjects=1)  # months that were read as years give 12
 STRAND_ERRORS = 4  # standard errors by which an allele's count must differ from training's
 LEAST_STRAND_GAP = 0.4  # and by this much, in alleles per subject, since populations differ too
+
+SAME_MEAN = 1e-11  # two means of log10 |value| that are this close differ only by the order of their sums
+MANY_VALUES = 10  # with fewer distinct values, as a SNP has, two cohorts may share a mean by chance
+TELLING_COLUMNS = 2  # whose means must agree, since one could be a coincidence
 
 
 def describe(cohort: Cohort) -> dict[str, Any]:
@@ -39,6 +45,7 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         - "categories": each categorical covariate's labels.
         - "sizes": each quantity's mean and deviation of log10 of its absolute value.
         - "alleles": each A/T or C/G SNP's mean count, and the standard error of that.
+        - "markers": each marker's number of subjects, mean and deviation.
 
     Examples
     --------
@@ -63,11 +70,12 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "volumes": cohort.about.volumes,
         "sizes": {name: tuple(size) for name, size in sizes.items()},
         "alleles": alleles,
+        "markers": shift.summarise(shift.first_values(cohort)),
     }
 
 
 def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
-    """Give a new study the columns that its models were fitted on, and check that it is in the same units.
+    """Give a new study the columns that its models were fitted on, and compare it with their training cohort.
 
     Parameters
     ----------
@@ -87,6 +95,11 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
         If a column is absent, seems to be in other units or on the other strand, or has none of its categories. The
         one error lists the problems. A difference that is real can be named in the cohort's `trust`.
 
+    Warns
+    -----
+    ShiftWarning
+        If the markers that are not in the cohort's `trust` lie further from training's than chance explains.
+
     Examples
     --------
     >>> from dataclasses import replace
@@ -98,6 +111,17 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
     >>> list(conform(new, training).scores)
     ['MMSE']
     """
+    cohort = match(cohort, training)
+    reference = training.get("markers", {})  # a file of format 1 has none
+    shifts = shift.compare(shift.first_values(cohort), reference, cohort.modalities, cohort.about.trust)
+    if any(one.shifted for one in shifts):
+        advice = "If the difference is real, name the markers in `trust`."
+        warnings.warn(f"{shift.in_words(shifts)} {advice}", ShiftWarning, stacklevel=2)
+    return cohort
+
+
+def match(cohort: Cohort, training: dict[str, Any]) -> Cohort:
+    """The cohort with training's columns. It is refused if any is absent, in other units or on the other strand."""
     features = [name for names in training["modalities"].values() for name in names]
     wanted = {"features": features, "scores": training["scores"], "covariates": training["covariates"]}
     problems, tables = [], {}
@@ -126,6 +150,19 @@ def conform(cohort: Cohort, training: dict[str, Any]) -> Cohort:
     if problems:
         units.refuse("The saved models do not fit this study:", problems)
     return cohort
+
+
+def same_subjects(cohort: Cohort, training: dict[str, Any]) -> bool:
+    """Whether a matched cohort's subjects are those of training, told by means that agree to the last digits.
+
+    Neither ids nor the order of rows enter a mean. Some columns may differ, as when the scans were processed again.
+    """
+    table = _per_subject(cohort)
+    here = pd.Series(units.sizes(table.to_numpy())[0], table.columns)
+    trained = pd.Series({name: mean for name, (mean, spread) in training["sizes"].items() if spread > SAME_MEAN})
+    agrees = (here.reindex(trained.index) - trained).abs() < SAME_MEAN
+    telling = table.nunique().reindex(trained.index) >= MANY_VALUES
+    return bool((agrees & telling).sum() >= TELLING_COLUMNS or (len(agrees) >= TELLING_COLUMNS and agrees.all()))
 
 
 def _as_named(table: pd.DataFrame, names: list[str], part: str) -> tuple[pd.DataFrame, list[str]]:

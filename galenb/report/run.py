@@ -30,7 +30,7 @@ from galenb.report.entry import Entry
 from galenb.report.execute import execute, restate_parameters
 from galenb.report.folders import Folders, slug
 from galenb.report.page import open_cohort
-from galenb.study.models import model_file
+from galenb.study.applying import model_file
 
 # By default these notebooks run a second time, on the real cohort that suits them best: the first here that can be had.
 # The parameter `also` names other cohorts for that.

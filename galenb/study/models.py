@@ -1,7 +1,6 @@
-"""The models of a user's cohort: fitting all that it can support, and opening an earlier study's."""
+"""The models of a user's cohort: fitting all that it can support."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,8 @@ from galenb.cohort import Cohort
 from galenb.errors import NotApplicable, nearest
 from galenb.experiments import jobs
 from galenb.gale.estimator import GALE
-from galenb.home import locate
 from galenb.intake.cells import text
-from galenb.io import is_study, read_cohort
-from galenb.io.conform import conform, describe
-from galenb.io.models import load_model
+from galenb.io.conform import describe
 from galenb.metric.features import covariate_features, staging_features
 from galenb.metric.selection import common_stages, last_diagnosed, severity_of
 from galenb.prepare import ICVAdjuster
@@ -95,25 +91,3 @@ def _rare_categories(cohort: Cohort) -> list[str]:
     """
     table = covariate_features(cohort).drop(columns=cohort.covariates.columns, errors="ignore")
     return table.columns[table.sum() < FEWEST_SUBJECTS].tolist()
-
-
-def model_file(folder: str) -> Path:
-    """The models in an earlier run's private folder. The file itself may be named too."""
-    path = locate(folder)
-    if path.is_dir():
-        path /= MODELS
-    if not path.is_file():
-        raise ValueError(f"{folder} holds no {MODELS}. Name the earlier study's folder under private/studies.")
-    return path
-
-
-def open_models(folder: str, source: str, cohort: Cohort) -> tuple[dict[str, Any], Cohort]:
-    """An earlier run's models, and this cohort with the columns and the alleles that they were fitted on."""
-    path = model_file(folder)
-    models = load_model(path)
-    if not isinstance(models, dict) or "training" not in models:
-        raise ValueError(f"{path.name} was not saved by this notebook.")
-    features = [name for names in models["training"]["modalities"].values() for name in names]
-    if is_study(source) and not set(features) <= set(cohort.features):
-        cohort = read_cohort(locate(source), alleles=features)
-    return models, conform(cohort, models["training"])
