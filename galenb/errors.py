@@ -43,12 +43,16 @@ class ShiftWarning(UserWarning):
 
     Examples
     --------
-    To make `conform` stop at a shift, turn the warning into an error.
-
     >>> import warnings
-    >>> from galenb.errors import ShiftWarning
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("error", ShiftWarning)
+    >>> from dataclasses import replace
+    >>> import galenb
+    >>> from galenb.io.conform import conform, describe
+    >>> cohort = galenb.load("oasis2")
+    >>> lower = replace(cohort, features=cohort.features - cohort.features.std())
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     conformed = conform(lower, describe(cohort))
+    >>> caught[0].category.__name__
+    'ShiftWarning'
     """
 
 

@@ -134,7 +134,7 @@ def in_words(shifts: list[Shift]) -> str:
     if not shifts:
         return (
             "No comparison with the training cohort could be made: "
-            f"that needs a marker that varies, and that {FEWEST_SUBJECTS} subjects have in each cohort."
+            f"that needs a marker that {FEWEST_SUBJECTS} subjects have here, and whose spread the saved models record."
         )
     moved = [shift for shift in shifts if shift.shifted]
     if not moved:
