@@ -139,12 +139,13 @@ def in_words(shifts: list[Shift]) -> str:
     moved = [shift for shift in shifts if shift.shifted]
     if not moved:
         n_markers = sum(len(shift.gaps) for shift in shifts)
+        worst = shifts[0]
+        why = "which so few subjects cannot tell from chance" if worst.distance > LEAST_DISTANCE else "which is little"
         return (
             f"No shift from the training cohort was found in the {n_markers:,} marker(s) compared: the furthest "
-            f"modality, {shifts[0].modality}, lies {shifts[0].distance:.1f} deviations away, which is within chance "
-            "or too little to count."
+            f"modality, {worst.modality}, lies {worst.distance:.2f} deviations away, {why}."
         )
-    distances = ", ".join(f"{shift.modality} by {shift.distance:.1f}" for shift in moved)
+    distances = " and ".join(f"{shift.modality} by {shift.distance:.2f}" for shift in moved)
     gaps = pd.concat([shift.gaps for shift in moved]).sort_values(key=np.abs, ascending=False)
     furthest = ", ".join(f"{name} ({gap:+.1f})" for name, gap in gaps.head(MOST_NAMED).items())
     return (

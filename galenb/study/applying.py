@@ -133,10 +133,7 @@ def _from_estimators(models: dict[str, Any], cohort: Cohort) -> tuple[pd.DataFra
         common = name in models["training"]["sizes"] and counts[name] >= FEWEST_SUBJECTS
         if common and deviation != 1:  # GALE gave that scale to a marker that did not vary
             reference[name] = (int(counts[name]), mean, deviation)
-    caveat = (
-        "These older models do not say how many training subjects had each marker, so the comparison is rough: "
-        f"it takes them to be {n_subjects} or fewer."
-    )
+    caveat = "These older models do not record how many subjects had each marker, so the comparison is rough."
     return values, reference, caveat
 
 
