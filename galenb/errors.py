@@ -1,4 +1,4 @@
-"""The errors that galenb adds to ValueError, and the wording that they share."""
+"""The errors that galenb adds to ValueError, its warning, and the wording that they share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -36,6 +36,24 @@ class NotAMatrix(ValueError):
 
 class NotACohort(ValueError):
     """A matrix, or something else, was given where a Cohort is needed."""
+
+
+class ShiftWarning(UserWarning):
+    """A cohort's markers lie further from those of its models' training cohort than chance explains.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from dataclasses import replace
+    >>> import galenb
+    >>> from galenb.io.conform import conform, describe
+    >>> cohort = galenb.load("oasis2")
+    >>> lower = replace(cohort, features=cohort.features - cohort.features.std())
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     conformed = conform(lower, describe(cohort))
+    >>> caught[0].category.__name__
+    'ShiftWarning'
+    """
 
 
 def nearest(name: object, known: Iterable[object]) -> str:
