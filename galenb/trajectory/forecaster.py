@@ -10,19 +10,14 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from galenb import extremes, units
-from galenb.cohort import Cohort, require_cohort, require_columns, require_row_order
+from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.history import carry, common, common_levels, covariates, moments, quantities
+from galenb.history import carry, common
 from galenb.trajectory import inputs, kalman, regression
-from galenb.trajectory.summary import Trajectory, standardised
 
 UNLIMITED = (-np.inf, np.inf)
-N_FOLDS = 5  # of training subjects, left out in turn to calibrate the intervals; the customary number
 FEWEST_SCORED_SUBJECTS = 8  # with a score after baseline: our choice, which leaves six to fit on in every fold
 USUAL_COVERAGE = 0.9
 
@@ -30,12 +25,9 @@ USUAL_COVERAGE = 0.9
 # two of its visits.
 LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256])
 
-# These three were chosen by trial. Larger columns need smaller coefficients, so a weight eases a block's penalty.
-FARTHEST = 6  # standard deviations at which an input is capped, so that one wild value cannot carry a forecast
+# These two were chosen by trial. Larger columns need smaller coefficients, so a weight eases a block's penalty.
 CLOCK_WEIGHT = 2  # of the columns that give the horizon and the years followed
 RATE_WEIGHT = 0.5  # of a block times the horizon, beside the block itself
-
-TINY = 1e-12  # keeps a divisor above 0
 
 
 class Pairs(NamedTuple):
@@ -57,7 +49,7 @@ class Known(NamedTuple):
     deviation: np.ndarray  # and its standard deviation
 
 
-class Forecaster(BaseEstimator):
+class Forecaster(inputs.HistoryReader):
     """Forecast a score from each subject's history, be it one visit or many. There is nothing to tune.
 
     A Kalman filter extends the score's own history, as a first guess. A ridge regression corrects that guess from the
@@ -158,12 +150,12 @@ class Forecaster(BaseEstimator):
                 f"not {len(subjects)}."
             )
         self.limits_ = self._checked_limits(cohort, values)
-        self._learn_inputs(cohort)
+        self._learn_inputs(cohort, *self._assessed(cohort))
 
         horizon = cohort.time[target] - cohort.time[origin]
         self.usual_horizon_ = float(np.average(horizon, weights=weight))
         z = (values[target] - self.mean_[0]) / self.scale_[0]  # the targets, in standard units
-        fold = subject_of_pair % N_FOLDS  # all of a subject's pairs are in one fold
+        fold = subject_of_pair % inputs.N_FOLDS  # all of a subject's pairs are in one fold
         markers, wide = self._markers(cohort)
 
         self.models_: list[dict[str, Any]] = []
@@ -171,10 +163,10 @@ class Forecaster(BaseEstimator):
             known = self._known(cohort, markers, origin, horizon, own_history)
             missed = z - known.guess
             model: dict[str, Any] = {
-                "screens": [_screen(Z, origin, missed, weight) for Z in wide],
-                "moments": [_limited_moments(block) for block in known.blocks],
+                "screens": [inputs.screen(Z, origin, missed, weight) for Z in wide],
+                "moments": [inputs.limited_moments(block) for block in known.blocks],
             }
-            screened = _screened_out_of_fold(wide, origin, missed, weight, fold)
+            screened = inputs.screened_out_of_fold(wide, origin, missed, weight, fold)
             design = self._design(known, model["moments"], screened)
             model |= regression.fit(design, z, weight, fold, self._standard_limits())
             self.models_.append(model)
@@ -221,10 +213,9 @@ class Forecaster(BaseEstimator):
     def _forecast(self, history: Cohort, horizon: Any, coverage: float) -> np.ndarray:
         """(subjects, 3): the forecast, its lower limit and its upper limit, in the score's own units."""
         check_is_fitted(self, "models_")
-        years = _checked_horizon(horizon, require_cohort(history))
+        years = inputs.checked_horizon(horizon, require_cohort(history))
         markers, wide = self._markers(history)
-        names, sized = self._sized(history)
-        units.require_same(self.sizes_, sized, names, units.trusted(history.about))
+        self._require_same_units(history)
 
         origin = history.last
         result = np.empty((len(history), 3))
@@ -263,40 +254,15 @@ class Forecaster(BaseEstimator):
     def _standard_limits(self) -> np.ndarray:
         return (self.limits_ - self.mean_[0]) / self.scale_[0]
 
-    def _learn_inputs(self, cohort: Cohort) -> None:
-        """Choose what to read, and learn how the markers, the scores and the stage move with time."""
-        self.trajectory_ = Trajectory().fit_as_part(cohort)
-        self.categories_ = common_levels(cohort)
-        self.scores_ = [self.score]  # always first, so column 0 of the assessments is the score to forecast
-        self.stages_: list[Any] = []
-        if self.use_scores:
-            self.scores_ += common(cohort.scores.drop(columns=self.score), cohort)
-            self.stages_ = inputs.stages(cohort)
-        _, sized = self._sized(cohort)
-        self.sizes_ = units.sizes(sized)
+    def _assessed(self, cohort: Cohort) -> tuple[list[str], list[Any]]:
+        """The scores and the stages to follow. The score to forecast is first, so it is column 0 of the assessments."""
+        if not self.use_scores:
+            return [self.score], []
+        others = common(cohort.scores.drop(columns=self.score), cohort)
+        return [self.score, *others], inputs.stages(cohort)
 
-        assessed = inputs.assessments(cohort, self.scores_, self.stages_)
-        self.mean_, self.scale_ = moments(assessed)
-        self.dynamics_ = kalman.estimate((assessed - self.mean_) / self.scale_, cohort.time)
-
-    def _sized(self, cohort: Cohort) -> tuple[list[str], np.ndarray]:
-        """The covariates and scores that are read, and each subject's values, by which to tell their units."""
-        numbers = quantities(self.categories_)
-        scores = self.scores_ if self.use_scores else []
-        values = np.hstack([require_columns(cohort.covariates, numbers), require_columns(cohort.scores, scores)])
-        return numbers + scores, cohort.earliest(values).to_numpy(float)
-
-    def _markers(self, cohort: Cohort) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """At each visit: the blocks of covariates, levels and slopes; and the latest values of each wide modality."""
-        summaries = self.trajectory_.at_visits(cohort)
-        blocks = [covariates(cohort, self.categories_).to_numpy()]
-        blocks += [block for (_, kind), block in summaries.items() if kind != "uncertainty"]
-        wide = []
-        for learned in self.trajectory_.modalities_:
-            if learned["wide"]:
-                latest = carry(standardised(cohort, learned), cohort)
-                wide.append(np.nan_to_num(latest))
-        return blocks, wide
+    def _scores_read(self) -> list[str]:
+        return self.scores_ if self.use_scores else []
 
     def _known(
         self, cohort: Cohort, markers: list[np.ndarray], origin: np.ndarray, horizon: np.ndarray, own_history: bool
@@ -306,7 +272,7 @@ class Forecaster(BaseEstimator):
         What must not be read is turned into gaps. The filter then gives what is usual in the cohort.
         """
         if self.use_scores:
-            Z = (inputs.assessments(cohort, self.scores_, self.stages_) - self.mean_) / self.scale_
+            Z = self._standard_assessments(cohort)
         else:
             Z = np.full((len(cohort.time), len(self.mean_)), np.nan)
         if not own_history:
@@ -336,10 +302,7 @@ class Forecaster(BaseEstimator):
         at_baseline = followed == 0
         clock = CLOCK_WEIGHT * np.column_stack([reach, followed, at_baseline])
 
-        plain = []
-        for block, (mean, scale) in zip(known.blocks, block_moments, strict=True):
-            standard = (block[known.origin] - mean) / scale
-            plain.append(np.nan_to_num(standard).clip(-FARTHEST, FARTHEST))
+        plain = inputs.standard_blocks(known.blocks, block_moments, known.origin)
         plain.append(screened)
         plain = [part for part in plain if part.shape[1] > 0]
         rates = [RATE_WEIGHT * part * reach[:, None] for part in plain]
@@ -368,63 +331,6 @@ def pairs(cohort: Cohort, scored: np.ndarray) -> Pairs:
     owner = cohort.owner[target]
     total_of_subject = np.bincount(owner, weight)
     return Pairs(origin=target - lag, target=target, weight=weight / total_of_subject[owner])
-
-
-def _screen(Z: np.ndarray, origin: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weights that sum a wide modality into one input: the features that correlate with y beyond chance.
-
-    Three telling features among a thousand hardly show in the principal components, so we also look for them directly.
-    Z has a row for each visit. `origin`, y and `weight` have an entry for each pair.
-    """
-    n_subjects = weight.sum()
-    share = weight / n_subjects
-    y = y - share @ y
-    y_at_visits = np.bincount(origin, share * y, minlength=len(Z))  # this saves copying a row of Z for every pair
-    correlation = y_at_visits @ Z / np.sqrt(share @ y**2 + TINY)
-
-    # Among d useless features, the largest n × correlation² is about 2 log d. A feature below that gets no weight, and
-    # one far above it keeps nearly all of its correlation.
-    by_chance = 2 * np.log(Z.shape[1])
-    strength = n_subjects * correlation**2 + TINY
-    screen = correlation * np.maximum(0, 1 - by_chance / strength)
-
-    size = np.sqrt(share @ (Z @ screen)[origin] ** 2)
-    return screen / max(size, TINY)  # so that the sum has a root mean square of 1, like the other inputs
-
-
-def _screened_out_of_fold(
-    wide: list[np.ndarray], origin: np.ndarray, y: np.ndarray, weight: np.ndarray, fold: np.ndarray
-) -> np.ndarray:
-    """(pairs, wide modalities): each pair's screened inputs, with weights that were found without its subject.
-
-    Weights that had seen a pair's own target would look better than they are, and the regression would overrate them.
-    """
-    screened = np.empty((len(origin), len(wide)))
-    for number in range(N_FOLDS):
-        test = fold == number
-        train = ~test
-        for k, Z in enumerate(wide):
-            screen = _screen(Z, origin[train], y[train], weight[train])
-            screened[test, k] = (Z @ screen)[origin[test]]
-    return screened
-
-
-def _limited_moments(block: np.ndarray) -> list[np.ndarray]:
-    """The mean and deviation of a block's columns, which one wild value does not set."""
-    lowest, highest = extremes.limits(block)
-    return list(moments(block.clip(lowest, highest)))
-
-
-def _checked_horizon(horizon: Any, history: Cohort) -> np.ndarray:
-    """`horizon` as years, one for each subject."""
-    n = len(history)
-    years = np.asarray(horizon, dtype=float)
-    require_row_order(horizon, pd.Index(history.subjects), "horizon")
-    if years.shape not in ((), (n,)):
-        raise ValueError(f"Give one horizon, or one for each of the {n} subjects, not {years.shape}.")
-    if not (np.isfinite(years) & (years >= 0)).all():
-        raise ValueError("A horizon is the years after the last visit: it must be finite, and 0 or more.")
-    return np.broadcast_to(years, (n,))
 
 
 def _in_cross_validation() -> bool:
