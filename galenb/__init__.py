@@ -15,6 +15,7 @@ from galenb.metric.rca import RCA
 from galenb.prepare import ICVAdjuster, include
 from galenb.report.outputs import read_tables
 from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.progression import Progression
 from galenb.trajectory.stager import Stager
 from galenb.trajectory.summary import Trajectory
 
@@ -28,6 +29,7 @@ __all__ = [
     "Forecaster",
     "ICVAdjuster",
     "NotApplicable",
+    "Progression",
     "Stager",
     "Trajectory",
     "compare",

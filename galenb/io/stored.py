@@ -21,6 +21,7 @@ from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
 from galenb.prepare import ICVAdjuster
 from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.progression import Progression
 from galenb.trajectory.stager import Stager
 from galenb.trajectory.summary import Trajectory
 
@@ -55,6 +56,16 @@ _CLASSES = {"classes": "classes_", "subjects": "n_subjects_"} | _COLUMNS
 _METRIC = {"components": "components_", "metric": "metric_"} | _CLASSES
 _PROGRESS = {"objective": "objective_", "history": "history_", "iterations": "n_iter_"}
 _UNITS = {"sizes": "sizes_", "subjects": "n_subjects_"}
+_HISTORIES = {
+    "trajectory": "trajectory_",
+    "covariates": "categories_",
+    "scores": "scores_",
+    "stages": "stages_",
+    "mean": "mean_",
+    "scale": "scale_",
+    "dynamics of scores": "dynamics_",
+    "sizes": "sizes_",
+}
 
 LAYOUTS = {
     "Baseline": Layout(
@@ -100,20 +111,23 @@ LAYOUTS = {
     "Forecaster": Layout(
         Forecaster,
         ("score", "use_scores", "limits"),
-        {
-            "limits": "limits_",
-            "trajectory": "trajectory_",
-            "covariates": "categories_",
-            "scores": "scores_",
-            "stages": "stages_",
-            "mean": "mean_",
-            "scale": "scale_",
-            "dynamics of scores": "dynamics_",
-            "usual horizon": "usual_horizon_",
-            "regressions": "models_",
-            "sizes": "sizes_",
-        },
+        {"limits": "limits_", "usual horizon": "usual_horizon_", "regressions": "models_"} | _HISTORIES,
         {"regressions": ("screens", "moments", "coefficients", "blend", "spread", "quantiles")},
+    ),
+    "Progression": Layout(
+        Progression,
+        ("to",),
+        {
+            "subjects": "n_subjects_",
+            "events": "n_events_",
+            "onset": "onset_",
+            "death": "death_",
+            "usual span": "usual_span_",
+            "shares of stages": "stage_shares_",
+            "moments": "moments_",
+            "screens": "screens_",
+        }
+        | _HISTORIES,
     ),
     "Stager": Layout(
         Stager,

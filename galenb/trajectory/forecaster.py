@@ -221,9 +221,7 @@ class Forecaster(inputs.HistoryReader):
         result = np.empty((len(history), 3))
         for own_history, model in zip(self._cases(), self.models_, strict=True):
             known = self._known(history, markers, origin, years, own_history)
-            screened = np.empty((len(history), len(wide)))
-            for k, Z in enumerate(wide):
-                screened[:, k] = Z[origin] @ model["screens"][k]
+            screened = inputs.screened(wide, model["screens"], origin)
             design = self._design(known, model["moments"], screened)
             forecast = regression.predict(model, design, self._standard_limits(), coverage)
 
@@ -304,13 +302,11 @@ class Forecaster(inputs.HistoryReader):
 
         plain = inputs.standard_blocks(known.blocks, block_moments, known.origin)
         plain.append(screened)
-        plain = [part for part in plain if part.shape[1] > 0]
         rates = [RATE_WEIGHT * part * reach[:, None] for part in plain]
 
         constant = np.ones((len(reach), 1))
-        parts = [constant, clock, *plain, *rates]
-        block_of_column = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        return regression.Design(np.hstack(parts), block_of_column, known.guess, known.deviation, reach)
+        X, block_of_column = inputs.side_by_side([constant, clock, *plain, *rates])
+        return regression.Design(X, block_of_column, known.guess, known.deviation, reach)
 
 
 def pairs(cohort: Cohort, scored: np.ndarray) -> Pairs:

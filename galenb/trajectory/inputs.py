@@ -124,14 +124,14 @@ def screened_out_of_fold(
 
     Weights that had seen a pair's own target would look better than they are, and the regression would overrate them.
     """
-    screened = np.empty((len(origin), len(wide)))
+    sums = np.empty((len(origin), len(wide)))
     for number in range(N_FOLDS):
         test = fold == number
         train = ~test
         for k, Z in enumerate(wide):
             weights = screen(Z, origin[train], y[train], weight[train])
-            screened[test, k] = (Z @ weights)[origin[test]]
-    return screened
+            sums[test, k] = (Z @ weights)[origin[test]]
+    return sums
 
 
 def limited_moments(block: np.ndarray) -> list[np.ndarray]:
@@ -150,3 +150,17 @@ def checked_horizon(horizon: Any, history: Cohort) -> np.ndarray:
     if not (np.isfinite(years) & (years >= 0)).all():
         raise ValueError("A horizon is the years after the last visit: it must be finite, and 0 or more.")
     return np.broadcast_to(years, (n,))
+
+
+def screened(wide: list[np.ndarray], screens: list[np.ndarray], origin: np.ndarray) -> np.ndarray:
+    """(histories, wide modalities): each modality at the visits `origin`, summed with the weights from `screen`."""
+    sums = np.empty((len(origin), len(wide)))
+    for k, Z in enumerate(wide):
+        sums[:, k] = Z[origin] @ screens[k]
+    return sums
+
+
+def side_by_side(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Blocks of columns as one matrix, and the number of each column's block. An empty block takes no number."""
+    widths = [part.shape[1] for part in parts if part.shape[1] > 0]
+    return np.hstack(parts), np.repeat(np.arange(len(widths)), widths)
