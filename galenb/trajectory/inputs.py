@@ -24,7 +24,7 @@ class HistoryReader(BaseEstimator):
 
     def _learn_inputs(self, cohort: Cohort, scores: list[str], order: list[Any]) -> None:
         """Learn how the markers, these scores and the place in this order of stages move with time."""
-        self.trajectory_ = Trajectory().fit(cohort)
+        self.trajectory_ = Trajectory().fit_as_part(cohort)
         self.categories_ = common_levels(cohort)
         self.scores_ = scores
         self.stages_ = order
