@@ -83,26 +83,37 @@ def ranked(ranking: pd.DataFrame, weight: str = "length of the row of W0", most:
 
 
 def brains(maps: dict[str, Any]) -> Figure:
-    """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe."""
+    """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe.
+
+    Only values above 0 are coloured, so an image with none shows the bare template.
+    """
     from nilearn import plotting
+    from nilearn.image import new_img_like
 
     figure = Figure(figsize=(9, 2.2 * len(maps)), layout="constrained")
     for row, (title, image) in enumerate(maps.items()):
-        values = image.get_fdata()[image.get_fdata() > 0]
-        plotting.plot_stat_map(
-            image,
-            figure=figure,
-            axes=figure.add_axes((0, 1 - (row + 1) / len(maps), 1, 0.85 / len(maps))),
-            display_mode="z",
-            cut_coords=[-18, -6, 10, 30, 50],
-            cmap="viridis",
-            vmin=values.min() * 0.999,
-            vmax=values.max(),
-            threshold=1e-9,
-            symmetric_cbar=False,
-            resampling_interpolation="nearest",
-            cbar_tick_format="%.2f",
-        )
+        positive = image.get_fdata().clip(0)
+        values = positive[positive > 0]
+        slices = {
+            "figure": figure,
+            "axes": figure.add_axes((0, 1 - (row + 1) / len(maps), 1, 0.85 / len(maps))),
+            "display_mode": "z",
+            "cut_coords": [-18, -6, 10, 30, 50],
+        }
+        if values.size:
+            plotting.plot_stat_map(
+                new_img_like(image, positive),
+                cmap="viridis",
+                vmin=values.min() * 0.999,
+                vmax=values.max(),
+                threshold=min(1e-9, values.min() / 2),
+                symmetric_cbar=False,
+                resampling_interpolation="nearest",
+                cbar_tick_format="%.2f" if values.max() >= 0.05 else "%.1e",  # two decimals would show little but 0
+                **slices,
+            )
+        else:
+            plotting.plot_anat(black_bg=False, colorbar=False, **slices)
         figure.text(0, 1 - (row + 0.1) / len(maps), plain(title))
     figure.set_layout_engine("none")
     return figure

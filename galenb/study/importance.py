@@ -5,8 +5,10 @@ a forecast, or the Brier score of a probability.
 """
 
 import csv
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +17,14 @@ from scipy import stats
 
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable, nearest
-from galenb.experiments import jobs
+from galenb.experiments import jobs, survival
 from galenb.experiments.intervals import TAIL, Interval
+from galenb.prepare import ICVAdjuster
 from galenb.study.groups import marker_groups
 from galenb.study.results import _stages
-from galenb.study.swaps import SEATS, TURNS, n_circles, swap
+from galenb.study.swaps import TURNS, n_circles, swap
+from galenb.trajectory.forecaster import Forecaster
+from galenb.trajectory.progression import Progression
 
 COLUMNS = ["task", "level", "name", "members", "importance", "low", "high"]
 STAGE, RISK = "stage", "risk"
@@ -32,6 +37,8 @@ DIGITS = 6  # of a percentage, so that round-off cannot make an input that no mo
 # Each fold's subjects test one model and train the others. So a chance likeness between two folds counts twice, once in
 # each one's test, and the variance of a useless input's importance is twice what independent tests would give.
 SHARED_TRAINING = 2
+
+Fits = Sequence[tuple[dict[str, Any], np.ndarray]]
 
 
 class Inputs(NamedTuple):
@@ -50,9 +57,7 @@ class Exam(NamedTuple):
     errors: Callable[[Cohort], np.ndarray]  # from copies of that history, end to end, to a (copies, subjects) array
 
 
-def importance(
-    fits: Sequence[tuple[dict[str, Any], np.ndarray]], cohort: Cohort, risk_horizon: float | None, cache: str = ""
-) -> pd.DataFrame:
+def importance(fits: Fits, cohort: Cohort, risk_horizon: float | None, cache: str = "") -> pd.DataFrame:
     """Measure how much each model relies on each modality, and on each group of correlated markers.
 
     Parameters
@@ -87,20 +92,18 @@ def importance(
     ['forecast of MMSE', 'past scores and stage']
     """
     _check(fits, cohort)
+    if len(fits) > 1:  # the folds of one cohort share their units, however odd one fold may be
+        cohort = _trusted(cohort)
     markers = _markers(fits[0][0]["adjuster"].transform(cohort))
-    pieces = []
-    for models, test in fits:
-        if np.sum(test) > 1:  # a lone subject has no one to swap with
-            held_out = cohort[test]
-            for task, (examine, subject) in _tasks(models, cohort, test, risk_horizon).items():
-                inputs = markers + _other_inputs(cohort, reads_past=task != STAGE)
-                pieces.append((task, inputs, examine, (models, held_out, subject)))
-    sums = jobs.run(_judge, [piece[1:] for piece in pieces], "importance", cache)
+    setters = _setters(fits, cohort, risk_horizon)
+    inputs = {task: markers + _other_inputs(cohort, reads_past=task != STAGE) for task in setters}
 
+    pieces = [(setter, inputs[task]) for task in setters for setter in setters[task]]
+    sums = iter(jobs.run(_judge, pieces, "importance", cache))
     rows = []
-    for task, inputs in {piece[0]: piece[1] for piece in pieces}.items():
-        folds = [found for piece, found in zip(pieces, sums, strict=True) if piece[0] == task]
-        rows += _rows(task, inputs, folds)
+    for task in setters:
+        folds = [next(sums) for _ in setters[task]]
+        rows += _rows(task, inputs[task], folds)
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[-3:], float))
 
 
@@ -137,7 +140,7 @@ def by_marker(table: pd.DataFrame, task: str) -> pd.Series:
     return pd.Series(values, dtype=float, name=task)
 
 
-def _check(fits: Sequence[tuple[dict[str, Any], np.ndarray]], cohort: Cohort) -> None:
+def _check(fits: Fits, cohort: Cohort) -> None:
     """Each fit must come with a mask of subjects of its own."""
     tests = [np.asarray(test) for _, test in fits]
     if not tests or any(test.dtype != bool or test.shape != cohort.shape for test in tests):
@@ -191,17 +194,21 @@ def _swapped(history: Cohort, batch: list[Inputs], rng: np.random.Generator) -> 
         circles.append(circle)
 
     values = values.reshape(-1, original.shape[1])
-    parts = {table: pd.DataFrame(values[:, : frame.shape[1]], columns=frame.columns, copy=False)}
+    parts: dict[str, Any] = {table: pd.DataFrame(values[:, : frame.shape[1]], columns=frame.columns, copy=False)}
     if table != "features":
         parts[table] = parts[table].astype(frame.dtypes)
     if table == "scores":
         parts["diagnosis"] = values[:, -1]
 
-    # The real history has had its units checked. Many copies of a few odd subjects would look like a whole odd cohort.
-    about = replace(history.about, trust=("*",))
     blank = replace(history, **{table: frame.iloc[:, :0]})  # this table is about to be replaced, so do not copy it
     copies = blank[np.tile(np.arange(len(history)), len(batch) * TURNS)]
-    return circles, replace(copies, about=about, **parts)
+    # The real history has had its units checked. Many copies of a few odd subjects would look like a whole odd cohort.
+    return circles, _trusted(replace(copies, **parts))
+
+
+def _trusted(cohort: Cohort) -> Cohort:
+    """The cohort, with the models' checks of its units turned off."""
+    return replace(cohort, about=replace(cohort.about, trust=("*",)))
 
 
 def _batches(inputs: list[Inputs], history: Cohort) -> Iterator[list[Inputs]]:
@@ -217,32 +224,52 @@ def _batches(inputs: list[Inputs], history: Cohort) -> Iterator[list[Inputs]]:
 # The three kinds of test.
 
 
-def _tasks(
-    models: dict[str, Any], cohort: Cohort, test: np.ndarray, risk_horizon: float | None
-) -> dict[str, tuple[Callable[..., Exam], Any]]:
-    """For each of these models' tasks: the function that sets its exam, and what that needs to know."""
-    tasks: dict[str, tuple[Callable[..., Exam], Any]] = {}
-    for score in models.get("forecasters", {}):
-        tasks[f"forecast of {score}"] = (_forecast_exam, score)
-    if "stager" in models:
-        tasks[STAGE] = (_stage_exam, None)
-    return tasks
+def _setters(fits: Fits, cohort: Cohort, risk_horizon: float | None) -> dict[str, list[Callable[[], Exam]]]:
+    """For each task, and each fit that has a model for it: the call that sets its exam."""
+    setters = defaultdict(list)
+    fates = _fates(fits, cohort, risk_horizon)
+    for models, test in fits:
+        held_out = cohort[test]
+        if not len(held_out):
+            continue
+        adjuster = models["adjuster"]
+        for score, forecaster in models.get("forecasters", {}).items():
+            setters[f"forecast of {score}"].append(partial(_forecast_exam, forecaster, adjuster, held_out))
+        if "stager" in models:
+            setters[STAGE].append(partial(_stage_exam, models["stager"], adjuster, held_out))
+        if "progression" in models and fates is not None:
+            setter = partial(_risk_exam, models["progression"], adjuster, held_out, fates[test], risk_horizon)
+            setters[RISK].append(setter)
+    return setters
 
 
-def _forecast_exam(models: dict[str, Any], cohort: Cohort, score: str) -> Exam:
+def _fates(fits: Fits, cohort: Cohort, horizon: float | None) -> pd.DataFrame | None:
+    """Everyone's `survival.outcomes`, or None if no risks can be judged."""
+    with_risks = [(models["progression"], test) for models, test in fits if "progression" in models]
+    if horizon is None or not with_risks:
+        return None
+    progressions, tests = zip(*with_risks, strict=True)
+    try:
+        fates = survival.outcomes(cohort, progressions[0].to, horizon)
+        survival.require_enough(fates[np.any(tests, axis=0)], horizon)
+    except NotApplicable:
+        return None
+    return fates
+
+
+def _forecast_exam(forecaster: Forecaster, adjuster: ICVAdjuster, cohort: Cohort) -> Exam:
     """Forecast each subject's last score from the visits before it."""
-    history, observed, horizon = models["adjuster"].transform(cohort).hold_out(score)
+    history, observed, horizon = adjuster.transform(cohort).hold_out(forecaster.score)
 
     def errors(copies: Cohort) -> np.ndarray:
-        forecasts = models["forecasters"][score].predict(copies, np.resize(horizon, len(copies)))
+        forecasts = forecaster.predict(copies, np.resize(horizon, len(copies)))
         return (forecasts.reshape(-1, len(history)) - observed) ** 2
 
     return Exam(history, errors)
 
 
-def _stage_exam(models: dict[str, Any], cohort: Cohort, _: None) -> Exam:
+def _stage_exam(stager: Any, adjuster: ICVAdjuster, cohort: Cohort) -> Exam:
     """Give the probability of each stage at each subject's last diagnosed visit."""
-    stager = models["stager"]
     observed = _stages(stager, cohort)["observed"]
     truth = observed.to_numpy()[:, None] == np.array(stager.stages, dtype=object)
     judged = truth.any(axis=1)
@@ -250,7 +277,7 @@ def _stage_exam(models: dict[str, Any], cohort: Cohort, _: None) -> Exam:
         raise NotApplicable("No subject has one of the model's stages.")
     diagnosed = cohort[judged]
     measured = diagnosed.until(diagnosed.last_where(pd.notna(diagnosed.diagnosis)))
-    history = models["adjuster"].transform(measured)
+    history = adjuster.transform(measured)
 
     # The Stager reads volumes as measured, and allows for head size itself. So a swapped volume is put back into its
     # new owner's head. Otherwise any volume at all would seem to matter, just by not fitting that head.
@@ -265,16 +292,34 @@ def _stage_exam(models: dict[str, Any], cohort: Cohort, _: None) -> Exam:
     return Exam(history, errors)
 
 
+def _risk_exam(
+    progression: Progression, adjuster: ICVAdjuster, cohort: Cohort, fates: pd.DataFrame, horizon: Any
+) -> Exam:
+    """Give the risk from baseline. A censored subject's error weighs nothing, but they still give their values."""
+    at_risk = fates["at risk"].to_numpy()
+    if not at_risk.any():
+        raise NotApplicable("No subject is at risk at baseline.")
+    event, weight = fates.loc[at_risk, ["event", "weight"]].to_numpy().T
+    baselines = cohort.until(np.where(at_risk, cohort.first, -1))
+    history = adjuster.transform(baselines)
+
+    def errors(copies: Cohort) -> np.ndarray:
+        risk = progression.predict_risk(copies, horizon).reshape(-1, len(history))
+        return weight * ((risk - event) ** 2 + event * (1 - event))  # each subject's part in `survival.brier`
+
+    return Exam(history, errors)
+
+
 # From errors to intervals.
 
 
-def _judge(inputs: list[Inputs], examine: Callable[..., Exam], arguments: tuple) -> np.ndarray:
+def _judge(setter: Callable[[], Exam], inputs: list[Inputs]) -> np.ndarray:
     """(inputs, 2, circles): each circle's total error on its own values, and the rise in that on swapped ones."""
     try:
-        history, errors = examine(*arguments)
+        history, errors = setter()
     except NotApplicable:  # none of these subjects can be judged; another fold's may be
         return np.empty((len(inputs), 2, 0))
-    if len(history) < SEATS - 1:
+    if len(history) == 1:  # a lone subject has no one to swap with
         return np.empty((len(inputs), 2, 0))
 
     (own,) = errors(history)
