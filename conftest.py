@@ -1,6 +1,7 @@
 """Shared test set-up. nbval compares a notebook's outputs as `nbval_comparison.py` says.
 
-A cell tagged `open-cohorts` depends on downloads, and is compared only when GALENB_DATA is set.
+A cell tagged `open-cohorts` depends on downloads, and is compared only when GALENB_DATA is set. One tagged
+`versions` prints those of this installation, and is run but not compared.
 """
 
 import os
@@ -27,7 +28,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def _compare(item: pytest.Item, fresh: list, stored: list) -> bool:
     tags = dict(tag.partition(":")[::2] for tag in item.cell.metadata.get("tags", []))
-    if "open-cohorts" in tags and not os.environ.get("GALENB_DATA"):
+    if "versions" in tags or ("open-cohorts" in tags and not os.environ.get("GALENB_DATA")):
         return True
     allowed = {name: float(tags.get(name, 0)) for name in ("tolerance", "margin")}
     item.comparison_traceback = differences(stored, fresh, **allowed)

@@ -87,7 +87,9 @@ def _shown(cell_outputs: list[NotebookNode], results: dict[int, Result], top: st
             body = picture(result, top) + caption.data["text/html"]
         else:
             body = output.data["text/html"]
-        block = f'<div class="result {result.item["kind"]}-result" id="{anchor(result)}">{body}{_links(result, top)}</div>'
+        block = (
+            f'<div class="result {result.item["kind"]}-result" id="{anchor(result)}">{body}{_links(result, top)}</div>'
+        )
         shown.append(nbformat.v4.new_output("display_data", {"text/html": block}))
     return shown
 

@@ -7,6 +7,7 @@ from galenb import versions
 from galenb.home import NOTEBOOKS
 from galenb.report import chapter, markup, outputs
 from galenb.report.entry import Entry
+from galenb.wording import listed
 
 OPENING = """\
 ---
@@ -62,11 +63,6 @@ def _section(heading: str, body: str) -> str:
     return f"## {heading}\n\n{body}" if body else ""
 
 
-def _listed(names: Sequence[str]) -> str:
-    """Join names as a sentence does: A, B and C."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
 def _bullets(lines: Iterable[str]) -> str:
     items = "".join(f"<li>{line}</li>" for line in lines)
     return f'<ul class="findings">{items}</ul>' if items else ""
@@ -82,18 +78,18 @@ def _data(current: list[Entry], real: set[str], unavailable: Sequence[str]) -> s
 
     sentences = [NO_ADNI]
     if used:
-        sentences.append(f"The real data here are {_listed(sorted(used))}.")
+        sentences.append(f"The real data here are {listed(sorted(used))}.")
     else:
         sentences.append("No finding here rests on real data.")
     if unavailable:
-        sentences.append(f"These open cohorts could not be downloaded, and are left out: {_listed(unavailable)}.")
+        sentences.append(f"These open cohorts could not be downloaded, and are left out: {listed(unavailable)}.")
     return f"<p>{markup.text(' '.join(sentences))}</p>"
 
 
 def _not_run(entries: list[Entry]) -> str:
     numbers = {path.name[:2] for path in NOTEBOOKS.glob("[0-9]*.ipynb")}
     absent = sorted(numbers - {entry.number for entry in entries})
-    return f"These notebooks have not been run, and are not in this book: {_listed(absent)}." if absent else ""
+    return f"These notebooks have not been run, and are not in this book: {listed(absent)}." if absent else ""
 
 
 def _out_of_date(entries: list[Entry]) -> str:

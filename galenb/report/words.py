@@ -1,6 +1,17 @@
 """A measured gain as a sentence, so that a notebook's conclusion follows its numbers on any cohort."""
 
+from collections.abc import Iterable
+
 from galenb.experiments.intervals import Interval, digits_for, verdict
+
+
+def with_limits(interval: Iterable[float]) -> str:
+    """A value, and its limits in brackets.
+
+    >>> with_limits(Interval(0.7, 0.6, 0.8))
+    '0.70 (0.60 to 0.80)'
+    """
+    return "{:.2f} ({:.2f} to {:.2f})".format(*interval)
 
 
 def in_words(method: str, rival: str, gain: Interval, unit: str = " points", digits: int = 1) -> str:

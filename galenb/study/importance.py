@@ -21,7 +21,7 @@ from galenb.experiments import jobs, survival
 from galenb.experiments.intervals import TAIL, Interval
 from galenb.prepare import ICVAdjuster
 from galenb.study.groups import marker_groups
-from galenb.study.results import _stages
+from galenb.study.results import staged
 from galenb.study.swaps import TURNS, n_circles, swap
 from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.progression import Progression
@@ -270,7 +270,7 @@ def _forecast_exam(forecaster: Forecaster, adjuster: ICVAdjuster, cohort: Cohort
 
 def _stage_exam(stager: Any, adjuster: ICVAdjuster, cohort: Cohort) -> Exam:
     """Give the probability of each stage at each subject's last diagnosed visit."""
-    observed = _stages(stager, cohort)["observed"]
+    observed = staged(stager, cohort)["observed"]
     truth = observed.to_numpy()[:, None] == np.array(stager.stages, dtype=object)
     judged = truth.any(axis=1)
     if not judged.any():
@@ -286,7 +286,7 @@ def _stage_exam(stager: Any, adjuster: ICVAdjuster, cohort: Cohort) -> Exam:
     def errors(copies: Cohort) -> np.ndarray:
         n_copies = len(copies) // len(history)
         as_measured = replace(copies, features=copies.features + np.tile(from_head_size, (n_copies, 1)))
-        chances = _stages(stager, as_measured)[[f"probability of {stage}" for stage in stager.stages]].to_numpy()
+        chances = staged(stager, as_measured)[[f"probability of {stage}" for stage in stager.stages]].to_numpy()
         return ((chances.reshape(n_copies, len(history), -1) - truth[judged]) ** 2).sum(axis=2)
 
     return Exam(history, errors)

@@ -7,17 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import recall_score
 
 from galenb.cohort import Cohort
-from galenb.errors import NotApplicable
-from galenb.experiments import jobs
-from galenb.experiments.folds import held_out
 from galenb.files import write_csv
 from galenb.intake.cells import each, text
 from galenb.intake.stages import places
 from galenb.metric.features import staging_features
-from galenb.privacy import FEWEST_SUBJECTS
 from galenb.study.models import Fit
 from galenb.study.risks import risks
 from galenb.study.validation import PROBABILITY
@@ -53,13 +48,13 @@ def predictions(models: dict[str, Any], cohort: Cohort, horizon: float, risk_hor
     if forecasts:
         tables["forecasts"] = pd.concat(forecasts, ignore_index=True)
     if "stager" in models:
-        tables["stages"] = _stages(models["stager"], cohort)
+        tables["stages"] = staged(models["stager"], cohort)
     if "progression" in models:
         tables["risks"] = risks(models["progression"], adjusted, risk_horizon)
     return tables
 
 
-def _stages(stager: Any, cohort: Cohort) -> pd.DataFrame:
+def staged(stager: Any, cohort: Cohort) -> pd.DataFrame:
     """Each subject's observed and predicted stage, and the probability of every stage."""
     rows = cohort.last_where(pd.notna(cohort.diagnosis))
     rows = np.where(rows < 0, cohort.last, rows)
@@ -130,6 +125,16 @@ def out_of_fold(fits: list[Fit], cohort: Cohort, horizon: float, risk_horizon: f
         table.insert(1, "fold", fold[position])
         tables[name] = table.iloc[np.argsort(position, kind="stable")]
     return tables
+
+
+def lacking_in_folds(models: dict[str, Any], fits: list[Fit]) -> list[str]:
+    """What the `models` of everyone predict and one of the `fits` does not, in words, once for each such fit."""
+
+    def learned(some: dict[str, Any]) -> list[str]:
+        others = [words for name, words in {"stager": "the stage", "progression": "a risk"}.items() if name in some]
+        return [*(f"a forecast of {score}" for score in some["forecasters"]), *others]
+
+    return [what for fit in fits for what in learned(models) if what not in learned(fit.models)]
 
 
 def write(tables: Tables, folder: Path) -> pd.DataFrame:

@@ -42,6 +42,16 @@ def forecast_errors(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("score")
 
 
+def expected_changes(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """For each score: the quartiles of the subjects' expected change from their last visit on."""
+    forecasts = tables.get("forecasts", pd.DataFrame(columns=["score", "target", "change"]))
+    by_score = forecasts[forecasts["target"] == "future"].groupby("score", sort=False)["change"]
+    if not by_score.ngroups or by_score.size().min() < GROUP_SIZE:  # a quartile of fewer is nearly one subject's value
+        raise NotApplicable(f"A summary of the expected changes needs forecasts for {GROUP_SIZE} subjects.")
+    quartiles = {"lowest quarter, below": 0.25, "median": 0.5, "highest quarter, above": 0.75}
+    return pd.DataFrame({name: by_score.quantile(share) for name, share in quartiles.items()})
+
+
 def stage_counts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Subjects by observed stage, in rows, and predicted stage."""
     if "stages" not in tables:
@@ -61,7 +71,9 @@ def stage_measures(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     rows = {"balanced accuracy": _balanced_mean(right, table["observed"])}
     for stage in stages[1:] if len(stages) == 2 else stages:  # of two stages, both have the same AUC
         rows[f"AUC for {stage}"] = _auc(table[PROBABILITY + stage], table["observed"] == stage)
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="measure")).clip(0, 1)
+    measures = pd.DataFrame(rows.values(), pd.Index(rows, name="measure")).clip(0, 1)
+    measures.attrs["stages"] = len(stages)
+    return measures
 
 
 def stage_calibration(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
