@@ -23,7 +23,7 @@ def cohort():
 
 
 def test_scores_alone_forecast_better_than_their_mean(cohort):
-    table = galenb.compare(cohort, "MMSE", {"mine": Ridge()}, against=["mean", "last visit", "Trajectory"])
+    table = galenb.compare(cohort, "MMSE", {"mine": Ridge()}, against=["mean", "mixed model", "Trajectory"])
     assert set(table.inputs) == {forecasting.WITH_SCORES}
     rmse = table.set_index("method").rmse
     assert rmse.drop("mean").max() < 0.7 * rmse["mean"]

@@ -41,7 +41,9 @@ class MixedModel(BaseEstimator):
         self.levels_ = common_levels(cohort)
         self.markers_ = summary("first")
         markers = self.markers_.fit_transform(cohort).to_numpy()
-        _, _, self.axes_ = randomized_svd(markers, max(N_COMPONENTS), random_state=0)
+        self.axes_ = np.empty((0, 0))  # for a cohort with no markers
+        if markers.size:
+            _, _, self.axes_ = randomized_svd(markers, max(N_COMPONENTS), random_state=0)
         self.mean_, self.scale_ = moments(self._baseline(cohort))
         baseline = self._standardised(cohort)[cohort.owner]
 

@@ -69,7 +69,9 @@ def _question_cells(reader: Reader, cells: pd.Series) -> None:
     """Stop at a cell that is no time, such as "alive", or that looks like a code for a gap, such as 999."""
     kinds = each(cells, lambda cell: kind_of(str(cell).lower()))
     if len(words := cells[kinds.isna()].drop_duplicates()):
-        raise ValueError(f"{reader.quote(words)}: not a number, a date or a visit code. {reader.if_gap(words)}")
+        raise ValueError(
+            f"{reader.quote(words)}: not a number, a date or a visit code. {reader.if_gap(words.astype(str))}"
+        )
     numbers = cells[kinds == "number"].astype(float)
     coded = numbers[odd.gap_codes(numbers.to_numpy(), is_time=True)]
     if len(coded) and not reader.trusts(cells.name):
