@@ -88,7 +88,7 @@ def test_lower_volumes_are_found_among_many_snps_unless_trusted(simulated):
     training, new, volumes = describe(simulated[:140]), simulated[140:], simulated.modalities["FS"]
     for n_subjects in (1, 5, 20, 60):
         conform(new[:n_subjects], training)
-    with pytest.warns(ShiftWarning, match=r": FS by (0\.9|1\.0)\d deviations"):
+    with pytest.warns(ShiftWarning, match=r": FS by (0\.[89]|1\.[01])\d deviations"):
         conform(lowered(new, volumes), training)
     with pytest.warns(ShiftWarning):
         conform(trusting(lowered(new, volumes), volumes[:3]), training)

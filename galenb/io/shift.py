@@ -16,7 +16,7 @@ from scipy import stats
 
 from galenb.cohort import Cohort, require_cohort, require_row_order
 from galenb.history import ROUND_OFF, moments
-from galenb.intake.cells import fits_any
+from galenb.intake.cells import fits_any, is_pattern, name_key
 from galenb.privacy import FEWEST_SUBJECTS
 
 FALSE_ALARMS = 0.001  # the chance of an alarm between two samples of one population. It is low, as one stops a run.
@@ -59,9 +59,13 @@ def compare(
 ) -> list[Shift]:
     """A Shift for each modality that can be compared, the worst first. Markers in `trust` are left out."""
     own = summarise(values)
+    # A study file's "*" arrives here as thousands of plain names, which a set looks up at once.
+    plain, patterns = set(map(name_key, trust)), list(filter(is_pattern, trust))
+    trusted = {name for name in own if name_key(name) in plain or fits_any(patterns, name)}
+
     shifts = []
     for modality, markers in modalities.items():
-        names = [name for name in markers if name in own and name in reference and not fits_any(trust, name)]
+        names = [name for name in markers if name in own and name in reference and name not in trusted]
         if not names:
             continue
         table = _gaps(_as_table(own, names), _as_table(reference, names))
@@ -82,14 +86,15 @@ def _gaps(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
     pooled = pooled.where(pooled > ROUND_OFF * old["mean"].abs())
     gap = (new["mean"] - old["mean"]) / pooled
 
-    # Student's error is too small if a small group holds an extreme value, and Welch's is too small if a small group
-    # happens to lack a rare allele. The larger of the two is safe from both.
+    # Student's test is too bold if a small group holds an extreme value, and Welch's if a small group happens to lack
+    # a rare allele. So the larger error and the larger p-value count.
     student = np.sqrt(1 / new["n"] + 1 / old["n"])
     welch = np.sqrt(new["deviation"] ** 2 / new["n"] + old["deviation"] ** 2 / old["n"]) / pooled
     error = np.maximum(student, welch)
 
-    freedom = np.minimum(new["n"], old["n"]) - 1  # the fewest that Welch's test can have
-    p = 2 * stats.t.sf(np.abs(gap / error), freedom)
+    both = [group[column].to_numpy() for group in (new, old) for column in ("mean", "deviation", "n")]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a marker that never varies gets no gap, and is dropped
+        p = np.maximum(*(stats.ttest_ind_from_stats(*both, equal_var=equal).pvalue for equal in (True, False)))
     return pd.DataFrame({"gap": gap, "error": error, "p": p}).dropna()
 
 
