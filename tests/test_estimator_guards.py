@@ -121,7 +121,8 @@ def test_conform_catches_a_small_change_of_unit_in_a_marker_with_little_spread(c
     training, new = describe(cohort_of(clinic(80))), clinic(30, seed=1)
     with pytest.raises(ValueError, match=r"'hip' is about 2\.\d times"):
         conform(cohort_of(new.assign(hip=new.hip * 2.54)), training)
-    assert len(conform(cohort_of(new.assign(hip=new.hip * 0.8, MMSE=new.MMSE // 2)), training)) == 30
+    with pytest.warns(UserWarning, match="shifted"):  # but it is not refused
+        assert len(conform(cohort_of(new.assign(hip=new.hip * 0.8, MMSE=new.MMSE // 2)), training)) == 30
 
 
 @pytest.mark.parametrize("model", [galenb.DIML(), galenb.Stager()], ids=["DIML", "Stager"])

@@ -152,7 +152,8 @@ def in_words(shifts: list[Shift]) -> str:
         )
     distances = " and ".join(f"{shift.modality} by {shift.distance:.2f}" for shift in moved)
     gaps = pd.concat([shift.gaps for shift in moved]).sort_values(key=np.abs, ascending=False)
-    furthest = ", ".join(f"{name} ({gap:+.1f})" for name, gap in gaps.head(MOST_NAMED).items())
+    largest = gaps[gaps.abs() > LEAST_DISTANCE].head(MOST_NAMED)
+    furthest = ", ".join(f"{name} ({gap:+.1f})" for name, gap in largest.items())
     return (
         f"The markers are shifted from the training cohort's, beyond chance: {distances} deviations on average, "
         f"and most of all {furthest}."
@@ -192,10 +193,11 @@ def site_shifts(cohort: Cohort, sites: Sequence[object] | np.ndarray) -> pd.Data
     {'A': False, 'B': False}
     """
     require_cohort(cohort)
-    if np.shape(sites) != cohort.shape:
-        raise ValueError(f"`sites` needs a site for each of {len(cohort)} subjects, and has shape {np.shape(sites)}.")
+    given = np.asarray(sites, dtype=object)
+    if given.shape != cohort.shape:
+        raise ValueError(f"`sites` needs a site for each of {len(cohort)} subjects, and has shape {given.shape}.")
     require_row_order(sites, pd.Index(cohort.subjects), "sites")
-    codes, labels = pd.factorize(np.asarray(sites, dtype=object), sort=True)  # an unknown site has the code -1
+    codes, labels = pd.factorize(given, sort=True)  # an unknown site has the code -1
     values = first_values(cohort)
 
     rows = []
