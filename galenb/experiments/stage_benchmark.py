@@ -1,6 +1,7 @@
 """The Stager against the DIML paper's methods, plain classifiers and your own, leak-free, on the same folds."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.experiments import jobs
+from galenb.experiments import jobs, survival
 from galenb.experiments.classifiers import LimitExtremes, Strongest, TunedVote, standardise
-from galenb.experiments.folds import picks_columns, require_estimators
+from galenb.experiments.folds import held_out, picks_columns, require_estimators
 from galenb.experiments.intervals import fold_interval
 from galenb.experiments.staging import Tested, cross_validated, stage_folds
 from galenb.metric.diml import DIML
@@ -27,12 +28,13 @@ from galenb.metric.features import covariate_features, staging_features
 from galenb.metric.lmnn import LMNN
 from galenb.metric.rca import RCA
 from galenb.metric.selection import SMALLEST_STAGE, common_stages, last_diagnosed, severity_of, stage_ranks
+from galenb.trajectory.progression import Progression
 from galenb.trajectory.stager import Stager
 
 HIGHEST = {"balanced accuracy": 1, "AUC": 1, "Brier": 2}  # that each measure can be
 AUC_DIGITS = 4  # a vote's tie-break is no ranking, so it is rounded away
 METRIC_TOL = 1e-4  # a metric's tolerance: a vote cannot tell a closer minimum from this one
-SLACK = 0.25  # years by which a visit may miss the horizon
+PROGRESSION_FOLDS = 5  # half as many as for staging, since events are few and every fold needs some
 
 
 def staging_benchmark(
@@ -78,7 +80,13 @@ def staging_folds(
     history = history[kept]
     y = np.searchsorted(common, ranks[kept])
     severity = severity_of(history)[history.last]
-    return _benchmark(history, staging_features(history), y, severity, methods or {}, seed, cache)
+    X = _varying(staging_features(history))
+    classifiers = _classifiers(history, X, methods or {})
+
+    work = [(method, X, y, severity, stage_folds(y, seed)) for method in classifiers.values()]
+    results = zip(classifiers, jobs.run(cross_validated, work, "staging", cache), strict=True)
+    rows = [{"method": name, "fold": k} | _measures(fold) for name, folds in results for k, fold in enumerate(folds)]
+    return pd.DataFrame(rows).assign(subjects=len(y))
 
 
 def progression_benchmark(
@@ -86,17 +94,21 @@ def progression_benchmark(
 ) -> pd.DataFrame:
     """From the baseline visit and its stage, tell who reaches a later stage within `horizon` years.
 
+    `Progression` runs beside the classifiers, on the same five folds. All are judged by `survival.outcomes`, whose
+    weights allow for those who left. A classifier learns from the training subjects whose outcome is known, and
+    `Progression` from them all. It has no rows if some training fold has too few events for it.
+
     Parameters
     ----------
     cohort, seed, methods, cache
         As for `staging_benchmark`.
     horizon : float
-        Years from baseline, give or take three months.
+        Years from baseline.
 
     Returns
     -------
     DataFrame
-        As from `staging_benchmark`.
+        As from `staging_benchmark`. `subjects` counts those at risk, the censored among them.
 
     Examples
     --------
@@ -105,38 +117,66 @@ def progression_benchmark(
     >>> table.method[:3].tolist()
     ['Stager', 'kNN', 'RCA']
     """
-    outcome = progression(require_cohort(cohort), horizon)
-    known = ~np.isnan(outcome)
-    y = outcome[known].astype(int)
-    if np.bincount(y, minlength=2).min() < SMALLEST_STAGE:
-        raise NotApplicable(
-            f"Of the {len(y)} subjects whose outcome at {horizon:g} years is known, {y.sum()} progressed. "
-            f"The comparison needs at least {SMALLEST_STAGE} who did and {SMALLEST_STAGE} who did not."
-        )
-    cohort = cohort[known]
+    outcomes = survival.outcomes(cohort, None, horizon)
+    survival.require_enough(outcomes, horizon, fewest=SMALLEST_STAGE)
+    cohort = cohort[outcomes["at risk"].to_numpy()]
+    outcomes = outcomes[outcomes["at risk"]]
+    tests = held_out(len(cohort), PROGRESSION_FOLDS, seed, strata=outcomes["fate"].to_numpy())
+
     baseline = cohort.until(cohort.first)
-    X = staging_features(baseline)
-    X["baseline stage"] = stage_ranks(baseline)
-    severity = severity_of(cohort)[cohort.last_where(cohort.time <= horizon + SLACK)]
-    return summarised(_benchmark(baseline, X, y, severity, methods or {}, seed, cache))
+    X = _varying(staging_features(baseline).assign(**{"baseline stage": stage_ranks(baseline)}))
+    severity = severity_of(cohort)[cohort.last_where(cohort.time <= horizon)]
+    require_estimators(methods or {}, taken=["Progression"])
+    classifiers = _classifiers(baseline, X, methods or {})
+    trainings = [survival.outcomes(cohort[~test], None, horizon) for test in tests]
+
+    work = [(method, X, severity, tests, trainings) for method in classifiers.values()]
+    risks = dict(zip(classifiers, jobs.run(_classified_risks, work, "progression", cache), strict=True))
+    with suppress(NotApplicable):
+        models = [Progression().fit(cohort[~test]) for test in tests]
+        risks["Progression"] = [
+            model.predict_risk(baseline[test], horizon) for model, test in zip(models, tests, strict=True)
+        ]
+
+    rows = []
+    for name, folds in risks.items():
+        for k, risk in enumerate(folds):
+            measures = _risk_measures(risk, outcomes[tests[k]], survival.observed_risk(trainings[k]))
+            rows.append({"method": name, "fold": k} | measures)
+    return summarised(pd.DataFrame(rows).assign(subjects=len(cohort)))
 
 
-def progression(cohort: Cohort, horizon: float) -> np.ndarray:
-    """For each subject, 1 if a visit within the horizon shows a later stage than baseline, 0 if none does, or NaN.
+def _classified_risks(
+    method: Any, X: pd.DataFrame, severity: np.ndarray, tests: np.ndarray, trainings: list[pd.DataFrame]
+) -> list[np.ndarray]:
+    """A classifier's risks for each test fold, given the `survival.outcomes` of each training fold."""
+    risks = []
+    for test, training in zip(tests, trainings, strict=True):
+        known = (training["fate"] != "censored").to_numpy()
+        y = (training["fate"] == "progressed").to_numpy(int)[known]
+        train = np.flatnonzero(~test)[known]
 
-    NaN marks those with no baseline diagnosis or already in the last stage, those who left before the horizon with no
-    progression seen, and those whose progression fell between visits on either side of it.
-    """
-    if not 0 < horizon < np.inf:
-        raise ValueError(f"horizon must be a positive number of years, not {horizon!r}.")
-    ranks = stage_ranks(cohort)
-    start = ranks[cohort.first]
-    worse = ranks > start[cohort.owner]
-    progressed = cohort.last_where(worse & (cohort.time <= horizon + SLACK)) >= 0
-    reached = (ranks >= 0) & (cohort.time >= horizon - SLACK) & (cohort.time > 0)
-    worse_by_then = cohort.earliest(np.where(reached, worse, np.nan))[0].to_numpy()
-    at_risk = (start >= 0) & (start < len(cohort.about.stages) - 1)
-    return np.where(at_risk & (progressed | (worse_by_then == 0)), progressed, np.nan)
+        # The classifier gets the known training subjects and then the test fold, whose labels it never reads.
+        rows = np.concatenate([train, np.flatnonzero(test)])
+        labels = np.pad(y, (0, test.sum()))
+        tested = np.arange(len(rows)) >= len(train)
+        (fold,) = cross_validated(method, X.iloc[rows], labels, severity[rows], tested[None])
+
+        # Events are commoner among known outcomes than among all, so the classes are brought to their true sizes.
+        usual = survival.observed_risk(training)
+        chances = fold.probabilities.clip(0, 1) * [(1 - usual) / (1 - y.mean()), usual / y.mean()]
+        risks.append(chances[:, 1] / chances.sum(axis=1))
+    return risks
+
+
+def _risk_measures(risk: np.ndarray, outcomes: pd.DataFrame, usual: float) -> dict[str, float]:
+    """The measures of one fold's risks. A subject is called a progressor if their risk is above the `usual` one."""
+    event, weight = outcomes["event"].to_numpy(), outcomes["weight"].to_numpy()
+    return {
+        "balanced accuracy": survival.auc(risk > usual, event, weight),  # which is what the AUC of a yes or no is
+        "AUC": survival.auc(risk.round(AUC_DIGITS), event, weight),
+        "Brier": 2 * survival.brier(risk, event, weight),  # summed over both outcomes, as for the stages
+    }
 
 
 def built_in(covariates: list[str]) -> dict[str, Any]:
@@ -171,20 +211,19 @@ def _prepared(*steps: Any) -> Pipeline:
     return make_pipeline(preparation, *steps)
 
 
-def _benchmark(
-    history: Cohort, X: pd.DataFrame, y: np.ndarray, severity: np.ndarray, own: Mapping, seed: int, cache: str
-) -> pd.DataFrame:
+def _varying(X: pd.DataFrame) -> pd.DataFrame:
+    """The features that were measured, of which at least one must vary."""
     X = X.dropna(axis=1, how="all")
     if not (X.nunique() > 1).any():
         raise NotApplicable("No feature varies at the visits that staging may use.")
+    return X
+
+
+def _classifiers(history: Cohort, X: pd.DataFrame, own: Mapping[str, Any]) -> dict[str, Any]:
+    """The built-in classifiers for these features, and then the caller's own."""
     methods = built_in(X.columns.intersection(covariate_features(history).columns).tolist())
     require_estimators(own, taken=methods)
-    methods |= {name: _prepared(method) for name, method in own.items()}
-
-    work = [(method, X, y, severity, stage_folds(y, seed)) for method in methods.values()]
-    results = zip(methods, jobs.run(cross_validated, work, "staging", cache), strict=True)
-    rows = [{"method": name, "fold": k} | _measures(fold) for name, folds in results for k, fold in enumerate(folds)]
-    return pd.DataFrame(rows).assign(subjects=len(y))
+    return methods | {name: _prepared(method) for name, method in own.items()}
 
 
 def summarised(folds: pd.DataFrame) -> pd.DataFrame:

@@ -94,6 +94,11 @@ def require_enough(table: pd.DataFrame, horizon: float, fewest: int = onset.FEWE
         )
 
 
+def observed_risk(table: pd.DataFrame) -> float:
+    """The share of the subjects in some `outcomes` who progressed, allowing for those who left."""
+    return float(np.average(table["event"], weights=table["weight"]))
+
+
 def brier(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> float:
     """The mean squared error of the risks. An event that is only a chance counts both ways, by that chance."""
     return float(np.average(event * (1 - risk) ** 2 + (1 - event) * risk**2, weights=weight))

@@ -150,7 +150,7 @@ def _calibration(rows: pd.DataFrame) -> pd.DataFrame:
     groups = []
     for _, group in rows.groupby(np.searchsorted(edges, rows["risk"])):
         weight = group["weight"]
-        observed = np.average(group["event"], weights=weight)
+        observed = survival.observed_risk(group)
         n = weight.sum() ** 2 / (weight**2).sum()  # the number of equal weights that would be as informative
         groups.append((len(group), group["risk"].mean(), observed, *_wilson(observed, n)))
     index = pd.RangeIndex(1, len(groups) + 1, name="group")
