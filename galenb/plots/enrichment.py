@@ -82,10 +82,11 @@ def ranked(ranking: pd.DataFrame, weight: str = "length of the row of W0", most:
     return figure
 
 
-def brains(maps: dict[str, Any]) -> Figure:
+def brains(maps: dict[str, Any], from_zero: bool = False) -> Figure:
     """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe.
 
-    Only values above 0 are coloured, so an image with none shows the bare template.
+    Only values above 0 are coloured, so an image with none shows the bare template. The colours start at the least
+    of those values, or else `from_zero`.
     """
     from nilearn import plotting
     from nilearn.image import new_img_like
@@ -104,7 +105,7 @@ def brains(maps: dict[str, Any]) -> Figure:
             plotting.plot_stat_map(
                 new_img_like(image, positive),
                 cmap="viridis",
-                vmin=values.min() * 0.999,
+                vmin=0 if from_zero else values.min() * 0.999,
                 vmax=values.max(),
                 threshold=min(1e-9, values.min() / 2),
                 symmetric_cbar=False,

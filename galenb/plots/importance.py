@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from galenb.plots import BLUE, GREY, canvas, plain
 
@@ -15,12 +14,17 @@ ROW_HEIGHT = 0.2  # inches for one name
 PANEL_MARGIN = 0.6  # inches for a panel's title and ticks
 KEY_HEIGHT = 0.5  # inches for the label and the key under all the panels
 MOST_COLUMNS = 3  # of panels that share their names
-LONGEST_NAME = 52  # characters, which take about half of the page
+LONGEST_NAME = 60  # characters, which take about half of the page
 LONGEST_TITLE = 26  # characters on a line, which fit over a third of the page
+LINEAR_UP_TO = 10  # percent, on an axis that is logarithmic beyond
+DWARFING = 100  # percent: beside an importance this large, the others could not be read on a linear axis
 
 
 def modalities(table: pd.DataFrame) -> Figure:
-    """Each modality's importance with its interval, in a panel for each task. Every panel has its own scale."""
+    """Each modality's importance with its interval, in a panel for each task.
+
+    Every panel has its own scale. It is logarithmic where one input, such as the past scores, dwarfs the others.
+    """
     rows = _of_level(table, "modality")
     names = pd.Index(rows["name"].unique())
     n_tasks = rows["task"].nunique()
@@ -30,6 +34,9 @@ def modalities(table: pd.DataFrame) -> Figure:
     figure, axes = canvas(n_rows, n_columns, PAGE_WIDTH / n_columns, height, sharey=True, squeeze=False)
     for ax, (task, own) in zip(axes.flat, rows.groupby("task", sort=False), strict=False):
         _panel(ax, own, names)
+        if own["importance"].max() > DWARFING:
+            ax.set_xscale("symlog", linthresh=LINEAR_UP_TO)
+            ax.xaxis.set_major_formatter("{x:g}")
         ax.set_title(plain(textwrap.fill(task, LONGEST_TITLE)))
     for ax in axes.flat[n_tasks:]:
         ax.remove()
@@ -67,7 +74,6 @@ def _panel(ax: Axes, rows: pd.DataFrame, names: pd.Index) -> None:
     ax.axvline(0, color="black", lw=0.6, zorder=0)
     ax.set_yticks(range(len(names)), [plain(_shortened(str(name))) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
 
 def _shortened(name: str) -> str:
