@@ -34,10 +34,6 @@ FEWEST_CIRCLES = 4  # to give an interval from: our choice, which is about a doz
 CELLS_AT_ONCE = 1_000_000  # visits times columns in one call of a model: 8 MB, of which the model makes a few copies
 DIGITS = 6  # of a percentage, so that round-off cannot make an input that no model reads seem to matter
 
-# Each fold's subjects test one model and train the others. So a chance likeness between two folds counts twice, once in
-# each one's test, and the variance of a useless input's importance is twice what independent tests would give.
-SHARED_TRAINING = 2
-
 Fits = Sequence[tuple[dict[str, Any], np.ndarray]]
 
 
@@ -340,18 +336,18 @@ def _rows(task: str, inputs: list[Inputs], folds: list[np.ndarray]) -> list[tupl
         return []
     rows = []
     for one, (error, rise) in zip(inputs, sums, strict=True):
-        found = _percent_rise(error, rise, cross_validated=len(folds) > 1)
-        rows.append((task, one.level, one.name, _as_text(one.columns), *found))
+        rows.append((task, one.level, one.name, _as_text(one.columns), *_percent_rise(error, rise)))
     return sorted(rows, key=lambda row: (row[1] == "marker", -row[4]))
 
 
-def _percent_rise(error: np.ndarray, rise: np.ndarray, cross_validated: bool) -> Interval:
-    """The total rise as a percentage of the total error, with the usual limits of a ratio over independent circles."""
+def _percent_rise(error: np.ndarray, rise: np.ndarray) -> Interval:
+    """The total rise as a percentage of the total error, with the usual limits of a ratio over independent circles.
+
+    The limits take the models as given. Folds train each other's models, which lowers their coverage a little.
+    """
     n = len(error)
     ratio = rise.sum() / error.sum()
     variance = np.var(rise - ratio * error, ddof=1) / (n * error.mean() ** 2)
-    if cross_validated:
-        variance *= SHARED_TRAINING
     margin = stats.t.ppf(1 - TAIL, n - 1) * np.sqrt(variance)
     limits = 100 * np.array([ratio, ratio - margin, ratio + margin])
     return Interval(*limits.round(DIGITS))
