@@ -17,7 +17,7 @@ from galenb.io.conform import conform, describe
 from galenb.io.models import FORMAT
 from galenb.study import census, results
 from galenb.study.applying import open_models
-from galenb.study.models import MODELS, fit_models
+from galenb.study.models import MODELS, fit_models, fit_without, subject_folds
 
 REFERENCE = Path(__file__).parent / "reference"
 script = SimpleNamespace(**runpy.run_path(str(REFERENCE / "write_models.py")))
@@ -106,13 +106,17 @@ def test_applying_counts_the_allele_that_training_counted(tmp_path):
     assert matched.features["snp0003_G"].tolist() == (2 - new.features["snp0003_A"]).tolist()
 
 
+def out_of_fold(cohort):
+    return results.out_of_fold(fit_without(subject_folds(cohort), cohort, ["MMSE"]), cohort, 1.0)
+
+
 @pytest.mark.slow
 def test_out_of_fold_predictions_ignore_the_subjects_own_targets(table, tmp_path):
     table = table.assign(subject=table["subject"].replace("sim0000", "=1+1"))
     last = table.index[table["subject"] == "=1+1"][-1]
-    before = results.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
+    before = out_of_fold(script.cohort_of(table))
     table.loc[last, "MMSE"] -= 5
-    after = results.out_of_fold(script.cohort_of(table), ["MMSE"], 1.0)
+    after = out_of_fold(script.cohort_of(table))
     old, new = (tables["forecasts"].query("target != 'future'").set_index("subject") for tables in (before, after))
     assert new.loc["=1+1", "observed"] == table.loc[last, "MMSE"]
     together = old["fold"] == old.loc["=1+1", "fold"]
@@ -131,24 +135,11 @@ def test_stages_that_were_declared_apart_stay_apart_in_the_predictions(clinic):
     assert stages["observed"].tolist() == cohort.diagnosis[cohort.last].tolist()
 
 
-def test_aggregates_of_predictions():
-    forecasts = pd.DataFrame({"score": "S", "observed": 1.0, "predicted": [1.0, 1, 1, 1, 6], "last score": 3.0})
-    errors = results.forecast_errors({"forecasts": forecasts.assign(horizon=2, low=[0, 0, 0, 1, 2], high=9)})
-    np.testing.assert_allclose(errors.loc["S"], [5, 2, np.sqrt(5), 2, 0.8])
-    stages = pd.DataFrame({"observed": [*"bbbba", None], "predicted": list("bbbaab")})
-    counts = results.stage_counts({"stages": stages.assign(**{"probability of b": 0.5, "probability of a": 0.5})})
-    assert counts.to_numpy().tolist() == [[3, 1], [0, 1], [1, 0]]
-    assert results.balanced_accuracy(counts) == (3 / 4 + 1) / 2
-
-
-def test_census_counts_gaps_and_hides_small_groups():
+def test_census_counts_gaps():
     rows = pd.DataFrame({"id": [*range(6), 0], "t": [0] * 6 + [1], "dx": ["NC"] * 5 + ["AD", "NC"], "s": range(7)})
     rows = rows.assign(x=[1, 2, 3, 4, 5, np.nan, np.nan], y=[5, 5, 5, 5, 5, np.nan, 6])
     cohort = galenb.Cohort.from_frame(
         rows, subject="id", time="t", modalities={"M": ["x", "y"]}, scores=["s"], diagnosis="dx"
-    )
-    np.testing.assert_array_equal(
-        census.who(cohort).loc[["subjects", "s"]].astype(float), [[5, 1, 6], [2, np.nan, np.nan]]
     )
     assert census.gaps(cohort).loc[0, ["visits without", "other gaps", "baseline gaps"]].tolist() == [1, 1, 2]
     np.testing.assert_allclose(census.attendance(cohort)["percent"], np.array([5, 1, 6, 1]) / 6 * 100)

@@ -1,11 +1,13 @@
 """The notebooks as committed, and the command that runs them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 import pytest
@@ -141,6 +143,15 @@ class TestMinimalStudy:
         for secret in ("sim00", str(report.parents[3]), str(HOME)):
             assert [name for name, text in texts.items() if secret in text] == []
         assert not any("roi<script>" in text for name, text in texts.items() if name.endswith(".html"))
+
+    def test_the_book_opens_on_the_cohort_and_says_nothing_untrue_of_it(self, report):
+        first, papers = (report.with_name(name).read_text("utf-8") for name in ("index.html", "papers.html"))
+        assert "Who is in the cohort?" in first and "GALE and DIML, rebuilt and tested" in papers
+        assert "None of the markers were adjusted" in first and "No risks are given" in first
+        assert f"Written to private/studies/{report.parent.name}." in first
+        addresses = re.findall(r'(?:href|src)="(?!#|http|data:)([^"#?]+)', first)
+        assert addresses and [one for one in addresses if not (report.parent / unquote(one)).exists()] == []
+        assert (report.parents[3] / "private/studies" / report.parent.name / "book/sphinx.log").read_text() == ""
 
     def test_a_rerun_repeats_only_what_changed(self, report):
         folder = report.parents[3]

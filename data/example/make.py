@@ -9,6 +9,7 @@ is left empty.
 
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -39,10 +40,11 @@ subject = "RID"
 death = "DEATH_DATE"
 """
 
+ADAS_LIMITS = (11, 18)  # about the typical score in MCI, and in AD
 SITES = {901: 0.35, 902: 0.25, 903: 0.2, 904: 0.2}  # each site's share of the subjects
 
-# Deaths, in round numbers of a plausible size.
-DEATH_RATE = 0.05  # a year, for a healthy subject of the usual age
+# Deaths. They are several times as common as in life, so that these few subjects show them as a competing risk.
+DEATH_RATE = 0.15  # a year, for a healthy subject of the usual age
 USUAL_AGE = 75
 DOUBLING_YEARS = 8  # of age, in which the rate doubles, as it roughly does in adults
 STAGE_FACTORS = {"NC": 1, "MCI": 2, "AD": 4}  # on the rate
@@ -59,7 +61,7 @@ for region in regions.CORTEX:
 def write(folder: Path) -> galenb.Cohort:
     """Write the files, and return the cohort that they were made from."""
     rng = np.random.default_rng(0)
-    cohort = galenb.load("simulated", n_subjects=N_SUBJECTS, n_snps=N_SNPS)
+    cohort = _diagnosed_by_tests_too(galenb.load("simulated", n_subjects=N_SUBJECTS, n_snps=N_SNPS))
     head = _visits(cohort, rng)
     own_rng = np.random.default_rng(1)  # Sites and deaths have their own stream, so they change no other value.
     head["SITE"] = own_rng.choice(list(SITES), N_SUBJECTS, p=list(SITES.values()))[cohort.owner]
@@ -74,6 +76,17 @@ def write(folder: Path) -> galenb.Cohort:
     ready = (HERE.parent / "adni.toml").read_text(encoding="utf-8")
     (folder / "study.toml").write_text(HEADING + ready[ready.index("stages = ") :] + ENDING, encoding="utf-8")
     return cohort
+
+
+def _diagnosed_by_tests_too(cohort: galenb.Cohort) -> galenb.Cohort:
+    """Let a poor ADAS at a follow-up advance the diagnosis for good, as it would in a clinic.
+
+    Among so few subjects, the simulator's own course gives too few conversions to show a model of risk.
+    """
+    stages = np.array(cohort.about.stages, dtype=object)
+    by_test = np.digitize(cohort.score("ADAS"), ADAS_LIMITS) * (cohort.time > 0)
+    worst = pd.Series(np.maximum(pd.Index(stages).get_indexer(cohort.diagnosis), by_test))
+    return replace(cohort, diagnosis=stages[worst.groupby(cohort.owner).cummax()])
 
 
 def _visits(cohort: galenb.Cohort, rng: np.random.Generator) -> pd.DataFrame:

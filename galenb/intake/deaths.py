@@ -15,6 +15,7 @@ FLAG_WORDS = ("yes", "no", "y", "n", "true", "false", "t", "f", "dead", "died", 
 SAME_TIME = 1e-5  # years, or five minutes: times that differ by less differ by round-off alone
 LONGEST_SURVIVAL = 50  # years after a last visit. An elderly subject's age, mistaken for a wait, is more than this.
 MANY_SUBJECTS = 20  # among so many, it is worth a word if nobody is alive
+ALL_DIED = "subjects with a time of death, which is all of them"
 NOBODY_ALIVE = (
     "Every subject has a time of death. If the column gives the end of follow-up for the living too, as in a table "
     "for survival analysis, leave their cells blank. If all really have died, name the column in `trust`."
@@ -54,7 +55,7 @@ def times_of_death(records: Sequence[Record], visits: pd.DataFrame, dated: bool)
 
     trusted = any(record.reader.trusts(record.cells.name) for record in records)
     if len(by_subject) == len(last_visits) >= MANY_SUBJECTS and not trusted:
-        records[0].reader.log.count("subjects with a time of death, which is all of them", len(by_subject))
+        records[0].reader.log.count(ALL_DIED, len(by_subject))
         warnings.warn(NOBODY_ALIVE, stacklevel=4)
     return visits[KEY].map(by_subject).astype(float)
 

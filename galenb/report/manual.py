@@ -21,6 +21,8 @@ ORDER = (
     "gale",
     "diml",
     "forecasting",
+    "progression",
+    "importance",
     "speed",
     "architecture",
 )
@@ -34,6 +36,7 @@ FURTHER_NAMES = (
     "galenb.about.About",
     "galenb.datasets.catalogue",
     "galenb.errors.NotAMatrix",
+    "galenb.errors.ShiftWarning",
     "galenb.experiments.forecast_controls.controls",
     "galenb.experiments.stage_benchmark.progression_benchmark",
     "galenb.experiments.stage_benchmark.staging_benchmark",
@@ -44,9 +47,13 @@ FURTHER_NAMES = (
     "galenb.gale.reweighting.reweight",
     "galenb.io.conform.conform",
     "galenb.io.conform.describe",
+    "galenb.io.shift.site_shifts",
     "galenb.metric.features.diml_features",
     "galenb.metric.features.staging_features",
     "galenb.report.page.Page",
+    "galenb.report.pictures.draw_forecast",
+    "galenb.study.importance.importance",
+    "galenb.study.models.fit_predictors",
 )
 
 

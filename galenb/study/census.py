@@ -6,7 +6,7 @@ import pandas as pd
 from galenb.cohort import Cohort
 from galenb.errors import NotApplicable
 from galenb.experiments.folds import held_out
-from galenb.intake import checks
+from galenb.intake import checks, deaths
 from galenb.prepare import ICVAdjuster
 from galenb.privacy import FEWEST_SUBJECTS
 
@@ -22,13 +22,15 @@ def intake(cohort: Cohort) -> pd.DataFrame:
 def cautions(cohort: Cohort) -> list[str]:
     """What reading warned of, for a page to say. A report shows no warnings."""
     found = [count for _, what, count in cohort.about.intake if what == checks.UNCHANGING]
-    return [checks.HINDSIGHT.format(count=count, years=checks.LONG_FOLLOW_UP) for count in found]
+    hindsight = [checks.HINDSIGHT.format(count=count, years=checks.LONG_FOLLOW_UP) for count in found]
+    return hindsight + [deaths.NOBODY_ALIVE for _, what, _ in cohort.about.intake if what == deaths.ALL_DIED]
 
 
 def attendance(cohort: Cohort) -> pd.DataFrame:
     """The share of subjects with each changing modality, and with a score, in equal spans of time since baseline."""
     blocks = {name: cohort.only([name]).features for name in cohort.changing}
-    blocks = blocks or {"features": cohort.features}
+    if cohort.modalities and not blocks:
+        blocks = {"features": cohort.features}
     spans = _spans(cohort)
     rows = []
     for name, block in (blocks | ({"any score": cohort.scores} if cohort.scores.shape[1] else {})).items():

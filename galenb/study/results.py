@@ -100,7 +100,7 @@ def _forecast(model: Any, target: str, history: Cohort, observed: Any, horizon: 
 
 
 def course(forecaster: Any, history: Cohort, years: float) -> pd.DataFrame:
-    """One subject's "history" of a score by "years", and its "forecast" up to this many years on, with two intervals."""
+    """One subject's "history" of a score by "years", and its "forecast" for this many years, with two intervals."""
     if not 0 < years < np.inf:
         raise ValueError(f"years must be a positive number, not {years!r}.")
     ahead = np.linspace(0, years, N_HORIZONS)

@@ -20,7 +20,7 @@ MOST_FITS = 6  # with more sites than this, several are left out at a time, so t
 
 
 def site_folds(cohort: Cohort) -> np.ndarray:
-    """(folds, subjects): who is tested in each fit. No site is ever on both sides, and those of no site always train."""
+    """(folds, subjects): who is tested in each fit. No site is on both sides; subjects with no site always train."""
     sizes = pd.Series(cohort.sites).value_counts()
     if len(sizes) < 2:
         raise NotApplicable("Leaving a site out needs two sites or more, which a study file names with `site`.")
