@@ -52,7 +52,7 @@ def draw_forecast(
     fitted, cohort, *_ = open_models(str(models or folder), study, open_cohort(study))
 
     forecasters = fitted["forecasters"]
-    score = score or main_score(list(forecasters))
+    score = score or main_score(forecasters) or ""
     if score not in forecasters:
         raise ValueError(f"There is no forecast of {score!r}; the models have {list(forecasters)}.")
     ids = cohort.subjects.astype(str)
