@@ -26,7 +26,12 @@ def test_the_first_table_worked_by_hand():
     assert found.loc["subjects"].tolist() == ["6", "6", "12", 0]
     assert found.loc["hip"].tolist() == ["2.5 (1.9)", "8.5 (1.9)", "5.5 (3.6)", 0]
     assert found.loc["sex: F"].tolist() == ["3 (60%)", "2 (33%)", "5 (45%)", 1]
-    assert found.loc["age"].tolist() == ["74.0 (3.2)", "", "", 5]  # the overall mean would give two ages away
+    assert found.loc["age"].tolist() == [
+        "",
+        "",
+        "75.9 (4.1)",
+        5,
+    ]  # with the overall mean, NC's would give two ages away
     assert "sex: any other" in found.index and "rare word" not in str(found.index)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from galenb.cohort import Cohort
@@ -14,7 +15,8 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
     """For each stage and for everyone: "mean (deviation)" of each number, and "n (percent)" of each category.
 
     The last column counts the subjects who lack that measure. A figure of fewer than five subjects is left blank, and
-    so is an overall figure that would give it away. A category of fewer than five is not named.
+    so is one more stage's, if the overall figure would otherwise give it away. A category of fewer than five is not
+    named. A number that is only ever 0 or 1 counts as a category.
     """
     diagnosis = pd.Series(cohort.diagnosis[cohort.first])
     sizes = diagnosis.value_counts()
@@ -26,6 +28,8 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
     rows = [["subjects", *map(str, everyone), no_diagnosis]]
     for name, values in _measures(cohort):
         missing = values.isna().sum()
+        if pd.api.types.is_float_dtype(values) and set(values.dropna()) == {0, 1}:
+            values = values.map({0: "0", 1: "1"})
         if pd.api.types.is_float_dtype(values):
             rows.append([name, *_by_group(values, groups, _mean_and_deviation), missing])
             continue
@@ -61,10 +65,12 @@ def _categories(labels: pd.Series) -> dict[str, pd.Series]:
 def _by_group(values: pd.Series, groups: dict[str, pd.Series], describe: Callable[[pd.Series], str]) -> list[str]:
     """A row's cells: one for each group, and one for everyone."""
     parts = [values[members].dropna() for members in groups.values()]
-    cells = [describe(part) if len(part) >= FEWEST_SUBJECTS else "" for part in parts]
-    unshown = values.count() - sum(len(part) for part in parts if len(part) >= FEWEST_SUBJECTS)
-    overall_is_safe = values.count() >= FEWEST_SUBJECTS and not 0 < unshown < FEWEST_SUBJECTS
-    return [*cells, describe(values.dropna()) if overall_is_safe else ""]
+    sizes = np.array([len(part) for part in parts], int)
+    shown = sizes >= FEWEST_SUBJECTS
+    if shown.any() and 0 < values.count() - sizes[shown].sum() < FEWEST_SUBJECTS:
+        shown[np.where(shown, sizes, np.inf).argmin()] = False  # or the overall figure would give those few away
+    cells = [describe(part) if is_shown else "" for part, is_shown in zip(parts, shown, strict=True)]
+    return [*cells, describe(values.dropna()) if values.count() >= FEWEST_SUBJECTS else ""]
 
 
 def _mean_and_deviation(values: pd.Series) -> str:
