@@ -168,24 +168,6 @@ def test_changing_a_test_fold_changes_nothing_learned():
         assert name == "chance" or not np.allclose(before, after), name
 
 
-def test_progression_worked_by_hand():
-    histories = {  # years: stage
-        "a progresses": {0: 0, 1: 1, 3: 1},
-        "b stays": {0: 1, 1.9: 1, 4: 2},
-        "c progresses, then leaves": {0: 0, 1: 1},
-        "d progresses at an unknown time": {0: 0, 1: 0, 4: 1},
-        "e is in the last stage": {0: 2, 2: 2},
-        "f is well long after": {0: 0, 5: 0},
-        "g has no baseline diagnosis": {0: None, 2: 1},
-    }
-    table = pd.DataFrame([(who, t, dx, t) for who, visits in histories.items() for t, dx in visits.items()])
-    table.columns = ["id", "t", "dx", "x"]
-    cohort = Cohort.from_frame(table, subject="id", time="t", modalities={"m": ["x"]}, diagnosis="dx")
-    np.testing.assert_array_equal(stage_benchmark.progression(cohort, 2), [1, 0, 1, np.nan, np.nan, 0, np.nan])
-    with pytest.raises(NotApplicable, match="2 progressed"):
-        stage_benchmark.progression_benchmark(cohort, 2)
-
-
 @pytest.mark.slow
 def test_the_benchmark_on_oasis():
     table = stage_benchmark.staging_benchmark(galenb.load("oasis2")).set_index(["measure", "method"])

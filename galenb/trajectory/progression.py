@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
-from galenb.history import carry, common
+from galenb.history import carry, common, quantities
 from galenb.intake.stages import places
 from galenb.privacy import FEWEST_SUBJECTS
 from galenb.trajectory import hazard, inputs, kalman, onset
@@ -188,7 +188,13 @@ class Progression(inputs.HistoryReader):
 
     def _summaries(self, cohort: Cohort) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """At each visit: the blocks of inputs, and the latest values of each wide modality."""
-        blocks, wide = self._markers(cohort)
+        (covariates, *markers), wide = self._markers(cohort)
+
+        # Each covariate is a block of its own. Age often outweighs all else, and must not share a penalty with sex.
+        widths = [1] * len(quantities(self.categories_))
+        widths += [len(levels) for levels in self.categories_.values() if levels is not None]
+        blocks = np.hsplit(covariates, np.cumsum(widths[:-1], dtype=int)) + markers
+
         states = kalman.follow(self._standard_assessments(cohort), cohort.time, self.dynamics_)
         scores = slice(0, -1)  # the last assessment is the stage, which `_design` takes as it was last diagnosed
         return [*blocks, states.level[:, scores], states.slope[:, scores]], wide
