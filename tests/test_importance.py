@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import galenb
 from galenb import Cohort
@@ -137,7 +138,9 @@ def test_noise_is_seldom_called_important_in_cross_validation():
     table = importance(fits, cohort, None).set_index("name")
     noise = table.filter(like="noise", axis=0)
     assert len(noise) == 60
-    assert ((noise["low"] <= 0) & (noise["high"] >= 0)).mean() >= 0.9
+    above, below = (noise["low"] > 0).sum(), (noise["high"] < 0).sum()
+    assert above <= stats.binom.ppf(0.99, 60, 0.025)  # as many as true 95% intervals could give by chance
+    assert above + below <= stats.binom.ppf(0.99, 60, 0.05)
     assert table.loc["cause", "low"] > 0
 
 

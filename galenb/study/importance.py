@@ -130,7 +130,7 @@ def by_marker(table: pd.DataFrame, task: str) -> pd.Series:
     if task not in tasks:
         raise ValueError(f"The table has no task {task!r}; it has {tasks}.{nearest(task, tasks)}")
     groups = table[(table["task"] == task) & (table["level"] == "marker")]
-    values = {}
+    values: dict[str, float] = {}
     for members, value in zip(groups["members"], groups["importance"], strict=True):
         values |= dict.fromkeys(next(csv.reader([members], skipinitialspace=True)), value)
     return pd.Series(values, dtype=float, name=task)
@@ -222,7 +222,7 @@ def _batches(inputs: list[Inputs], history: Cohort) -> Iterator[list[Inputs]]:
 
 def _setters(fits: Fits, cohort: Cohort, risk_horizon: float | None) -> dict[str, list[Callable[[], Exam]]]:
     """For each task, and each fit that has a model for it: the call that sets its exam."""
-    setters = defaultdict(list)
+    setters: dict[str, list[Callable[[], Exam]]] = defaultdict(list)
     fates = _fates(fits, cohort, risk_horizon)
     for models, test in fits:
         held_out = cohort[test]
