@@ -52,6 +52,7 @@ FURTHER_NAMES = (
     "galenb.metric.features.staging_features",
     "galenb.report.page.Page",
     "galenb.report.pictures.draw_forecast",
+    "galenb.study.importance.by_marker",
     "galenb.study.importance.importance",
     "galenb.study.models.fit_predictors",
 )

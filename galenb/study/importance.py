@@ -23,6 +23,7 @@ from galenb.prepare import ICVAdjuster
 from galenb.study.groups import marker_groups
 from galenb.study.results import staged
 from galenb.study.swaps import TURNS, n_circles, swap
+from galenb.study.validation import PROBABILITY
 from galenb.trajectory.forecaster import Forecaster
 from galenb.trajectory.progression import Progression
 
@@ -282,7 +283,7 @@ def _stage_exam(stager: Any, adjuster: ICVAdjuster, cohort: Cohort) -> Exam:
     def errors(copies: Cohort) -> np.ndarray:
         n_copies = len(copies) // len(history)
         as_measured = replace(copies, features=copies.features + np.tile(from_head_size, (n_copies, 1)))
-        chances = staged(stager, as_measured)[[f"probability of {stage}" for stage in stager.stages]].to_numpy()
+        chances = staged(stager, as_measured)[[f"{PROBABILITY}{stage}" for stage in stager.stages]].to_numpy()
         return ((chances.reshape(n_copies, len(history), -1) - truth[judged]) ** 2).sum(axis=2)
 
     return Exam(history, errors)
