@@ -83,7 +83,7 @@ def ranked(ranking: pd.DataFrame, weight: str = "length of the row of W0", most:
 
 
 def brains(maps: dict[str, Any], from_zero: bool = False) -> Figure:
-    """Each NIfTI image on slices of the MNI template, through the hippocampus and up to the parietal lobe.
+    """Each NIfTI image on slices of the MNI template, from the entorhinal cortex up to the parietal lobe.
 
     Only values above 0 are coloured, so an image with none shows the bare template. The colours start at the least
     of those values, or else `from_zero`.
@@ -99,7 +99,7 @@ def brains(maps: dict[str, Any], from_zero: bool = False) -> Figure:
             "figure": figure,
             "axes": figure.add_axes((0, 1 - (row + 1) / len(maps), 1, 0.85 / len(maps))),
             "display_mode": "z",
-            "cut_coords": [-18, -6, 10, 30, 50],
+            "cut_coords": [-30, -18, -6, 10, 30, 50],
         }
         if values.size:
             plotting.plot_stat_map(

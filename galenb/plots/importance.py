@@ -37,6 +37,7 @@ def modalities(table: pd.DataFrame) -> Figure:
         if own["importance"].max() > DWARFING:
             ax.set_xscale("symlog", linthresh=LINEAR_UP_TO)
             ax.xaxis.set_major_formatter("{x:g}")
+            ax.set_xlabel(f"logarithmic beyond {LINEAR_UP_TO}", size="small")
         ax.set_title(plain(textwrap.fill(task, LONGEST_TITLE)))
     for ax in axes.flat[n_tasks:]:
         ax.remove()
