@@ -14,9 +14,9 @@ MOST_ROWS = 12  # of scores, of markers, and of one covariate's categories, so t
 def table_one(cohort: Cohort) -> pd.DataFrame:
     """For each stage and for everyone: "mean (deviation)" of each number, and "n (percent)" of each category.
 
-    The last column counts the subjects who lack that measure. A figure of fewer than five subjects is left blank, and
-    so is one more stage's, if the overall figure would otherwise give it away. A category of fewer than five is not
-    named. A number that is only ever 0 or 1 counts as a category.
+    The last column counts the subjects who lack that measure. A stage in which fewer than five subjects have the
+    measure is left blank, and so is one more stage, if the overall figure would otherwise give it away. A category of
+    fewer than five in all is not named. A number that is only ever 0 or 1 counts as a category.
     """
     diagnosis = pd.Series(cohort.diagnosis[cohort.first])
     sizes = diagnosis.value_counts()
