@@ -73,7 +73,7 @@ def _models(models: dict[str, Any], risk_horizon: float | None) -> list[str]:
         sentences.append(f"We adjusted {n_volumes} of the markers for intracranial volume by linear regression.")
     if "GALE" in models:
         length = models["GALE"].n_components
-        sentences.append(f"Each subject's markers were summarised by GALE (Lu et al., 2020), with r = {length}.")
+        sentences.append(f"Separately, GALE (Lu et al., 2020) summarised the markers in a vector of length {length}.")
     if models["forecasters"]:
         sentences.append(
             f"We forecast {listed(list(models['forecasters']))} with a Kalman filter (Kalman, 1960) on the score's "
