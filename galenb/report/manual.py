@@ -55,6 +55,9 @@ FURTHER_NAMES = (
     "galenb.study.importance.by_marker",
     "galenb.study.importance.importance",
     "galenb.study.models.fit_predictors",
+    "galenb.study.risks.default_horizon",
+    "galenb.study.risks.judged",
+    "galenb.study.risks.risks",
 )
 
 

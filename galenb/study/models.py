@@ -82,7 +82,30 @@ def _fit_enrichments(cohort: Cohort) -> dict[str, Any]:
 
 
 def fit_predictors(cohort: Cohort, scores: list[str], to: Any = None) -> dict[str, Any]:
-    """The adjustment for head size, a Forecaster of each score, a Stager, and a Progression to the stage `to`."""
+    """Fit the adjustment for head size, a Forecaster of each score, a Stager and a Progression.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The training subjects, with their markers as measured.
+    scores : list of str
+        The scores to forecast.
+    to : label or None, default=None
+        As for `Progression`.
+
+    Returns
+    -------
+    models : dict
+        The "adjuster", the "forecasters" by score, and the "stager" and "progression" where the cohort allows them.
+        "skipped" lists the reason for each model that could not be fitted.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.study.models import fit_predictors
+    >>> sorted(fit_predictors(galenb.load("oasis2"), ["MMSE"]))
+    ['adjuster', 'forecasters', 'progression', 'skipped', 'stager']
+    """
     models: dict[str, Any] = {"adjuster": ICVAdjuster().fit(cohort), "forecasters": {}, "skipped": []}
     adjusted = models["adjuster"].transform(cohort)
     for score in scores:

@@ -25,7 +25,29 @@ SUBJECTS_PER_GROUP = 20  # whose outcome is known: with fewer, a group's interva
 def default_horizon(cohort: Cohort, to: Any = None) -> float:
     """The longest round number of years for which half of the subjects at risk are followed, or have an outcome.
 
-    It raises NotApplicable if the cohort has no ordered stages, or is not followed for even three months.
+    Parameters
+    ----------
+    cohort : Cohort
+        The subjects' whole histories.
+    to : label or None, default=None
+        As for `Progression`.
+
+    Returns
+    -------
+    horizon : float
+        In years.
+
+    Raises
+    ------
+    NotApplicable
+        If the cohort has no ordered stages, or is not followed for even three months.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.study.risks import default_horizon
+    >>> default_horizon(galenb.load("oasis2"))
+    3.0
     """
     for horizon in reversed(ROUND_HORIZONS):
         fates = survival.outcomes(cohort, to, horizon)["fate"]
@@ -39,9 +61,30 @@ def default_horizon(cohort: Cohort, to: Any = None) -> float:
 def risks(model: Progression, cohort: Cohort, horizon: float) -> pd.DataFrame:
     """The risks of the subjects who can progress. These are participants' rows, so keep them private.
 
-    A "subject" has up to two rows. That "from" "baseline" reads the first visit alone, so that `judged` can check it,
-    and needs a diagnosis there. That from the "last visit" reads the whole history, and is left out for the dead.
-    "years" is the time of that visit, and "risk" is that of progressing within "horizon" years of it.
+    Parameters
+    ----------
+    model : Progression
+        A fitted model.
+    cohort : Cohort
+        The subjects' whole histories.
+    horizon : float
+        The years within which progression counts.
+
+    Returns
+    -------
+    table : DataFrame of shape (n_rows, 5)
+        A "subject" has up to two rows. That "from" "baseline" reads the first visit alone, so that `judged` can check
+        it, and needs a diagnosis there. That from the "last visit" reads the whole history, and is left out for the
+        dead. "years" is the time of that visit, and "risk" is that of progressing within "horizon" years of it.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.study.risks import risks
+    >>> cohort = galenb.load("oasis2")
+    >>> model = galenb.Progression().fit(cohort[:120])
+    >>> list(risks(model, cohort[120:], horizon=2.0))
+    ['subject', 'from', 'years', 'horizon', 'risk']
     """
     onset.require_horizon(horizon)
     diagnosed = ~np.isnan(places(require_cohort(cohort).diagnosis[cohort.first], model.stages_))
@@ -82,6 +125,16 @@ def judged(table: pd.DataFrame, cohort: Cohort, to: Any, horizon: float) -> tupl
     ------
     NotApplicable
         If fewer than 10 subjects progressed within the horizon, or fewer than 5 were seen not to.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> from galenb.study.risks import judged, risks
+    >>> cohort = galenb.load("simulated", n_subjects=300, n_snps=4)
+    >>> model = galenb.Progression().fit(cohort[:150])
+    >>> measures, groups = judged(risks(model, cohort[150:], 3.0), cohort, None, 3.0)
+    >>> bool(measures.loc["AUC", "low"] > 0.5)
+    True
     """
     onset.require_horizon(horizon)
     risk = _baseline_risks(table, cohort, horizon)
