@@ -179,6 +179,7 @@ class TestCommittedNotebooks:
                 names |= {f"{module}.{name}" for name in listed.split(", ")}
         reference = (committed.report / "reference.html").read_text("utf-8")
         assert [name for name in names if f'id="{name}"' not in reference] == []
+        assert "<strong>components_</strong>" in reference  # a fitted attribute keeps its underscore
         assert 'id="galenb.DIML.transform"' in reference and "get_metadata_routing" not in reference
 
 

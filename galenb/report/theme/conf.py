@@ -32,6 +32,7 @@ autodoc_preserve_defaults = True
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # only then does napoleon keep the underscore that ends a name such as components_
 toc_object_entries_show_parents = "hide"
 
 # This build of MathJax is one file with its fonts inside, so the book needs nothing else of that package.
