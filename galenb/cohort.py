@@ -301,12 +301,12 @@ class Cohort:
 
     @property
     def changing(self) -> list[str]:
-        """The names of the modalities that can change between visits: all but those that were declared static."""
+        """The names of the modalities that were not declared static, and so can change between visits."""
         return [name for name in self.modalities if name not in self.about.static]
 
     @property
     def fingerprint(self) -> str:
-        """A hash of everything in the cohort: its values, its columns' names and order, and their types.
+        """A hash of all the cohort's values, its columns' names and order, and their types.
 
         It is worked out afresh each time, so it follows an edit in place. It is the same in every process.
         """
@@ -691,6 +691,11 @@ def require_cohort(given: object) -> Cohort:
     if not len(given):
         raise ValueError("The cohort has no subjects.")
     return given
+
+
+def with_units_trusted(cohort: Cohort) -> Cohort:
+    """The cohort, with the models' checks of its units turned off. That suits folds, which share their units."""
+    return replace(cohort, about=replace(cohort.about, trust=("*",)))
 
 
 def require_markers(given: object, user: str) -> Cohort:

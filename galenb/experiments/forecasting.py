@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from galenb import extremes
-from galenb.cohort import Cohort, require_cohort, require_markers
+from galenb.cohort import Cohort, require_cohort, require_markers, with_units_trusted
 from galenb.errors import NotACohort, NotAMatrix, NotApplicable, nearest
 from galenb.estimators import in_subject_order, require_choice
 from galenb.experiments import jobs
@@ -152,7 +152,7 @@ def make_fold(cohort: Cohort, score: str, inputs: str, test: np.ndarray) -> Fold
     """Hold out the subjects `test`. Every method gets the care that ours take: for extremes, and for head size."""
     limits = extremes.limits(cohort[~test].features.to_numpy())
     limited = pd.DataFrame(cohort.features.to_numpy().clip(*limits), columns=cohort.features.columns)
-    cohort = replace(cohort, features=limited, about=replace(cohort.about, trust=("*",)))  # folds share their units
+    cohort = with_units_trusted(replace(cohort, features=limited))
 
     adjuster = ICVAdjuster().fit(cohort[~test])
     history, y, horizon = cohort.hold_out(score)

@@ -146,3 +146,11 @@ def bootstrap_interval(draws: ArrayLike) -> Interval:
     measured, *resampled = np.asarray(draws, dtype=float)
     low, high = np.quantile(resampled, [TAIL, 1 - TAIL])
     return Interval(measured, low, high)
+
+
+def wilson(share: float, n: float) -> tuple[float, float]:
+    """Wilson's 95% limits of a share of n. SciPy's take only whole counts, and n may be a weighted one."""
+    pull = stats.norm.ppf(TAIL) ** 2 / n
+    centre = (share + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)

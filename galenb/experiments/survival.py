@@ -99,9 +99,14 @@ def observed_risk(table: pd.DataFrame) -> float:
     return float(np.average(table["event"], weights=table["weight"]))
 
 
+def squared_errors(risk: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """Each risk's squared error. An event that is only a chance counts both ways, by that chance."""
+    return event * (1 - risk) ** 2 + (1 - event) * risk**2
+
+
 def brier(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> float:
-    """The mean squared error of the risks. An event that is only a chance counts both ways, by that chance."""
-    return float(np.average(event * (1 - risk) ** 2 + (1 - event) * risk**2, weights=weight))
+    """The weighted mean of the risks' squared errors."""
+    return float(np.average(squared_errors(risk, event), weights=weight))
 
 
 def auc(risk: np.ndarray, event: np.ndarray, weight: np.ndarray) -> float:

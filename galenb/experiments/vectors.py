@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from galenb.baseline import Baseline
-from galenb.cohort import Cohort, require_markers
+from galenb.cohort import Cohort, require_markers, with_units_trusted
 from galenb.errors import NotApplicable
 from galenb.estimators import require_choice, subject_matrix
 from galenb.experiments import jobs
@@ -117,7 +117,7 @@ def prediction(cohort: Cohort, visit: str, protocol: str = LEAK_FREE, seed: int 
         raise NotApplicable(f"No score varies among at least {FEWEST_SCORED} subjects at the {visit} visit.")
 
     hidden = cohort.scores.drop(index=targets[targets >= 0]).reindex(cohort.scores.index)
-    cohort = replace(cohort, scores=hidden, about=replace(cohort.about, trust=("*",)))  # folds share their units
+    cohort = with_units_trusted(replace(cohort, scores=hidden))
     last_input = targets - 1 if visit == "last" else targets
     seen = cohort[targets >= 0] if protocol == PAPER else cohort.until(last_input)
     return Prediction(seen, Y, held_out(len(Y), N_FOLDS, seed), protocol)

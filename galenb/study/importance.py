@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from galenb.cohort import Cohort
+from galenb.cohort import Cohort, with_units_trusted
 from galenb.errors import NotApplicable, nearest
 from galenb.experiments import jobs, survival
 from galenb.experiments.intervals import TAIL, Interval
@@ -90,7 +90,7 @@ def importance(fits: Fits, cohort: Cohort, risk_horizon: float | None, cache: st
     """
     _check(fits, cohort)
     if len(fits) > 1:  # the folds of one cohort share their units, however odd one fold may be
-        cohort = _trusted(cohort)
+        cohort = with_units_trusted(cohort)
     markers = _markers(fits[0][0]["adjuster"].transform(cohort))
     setters = _setters(fits, cohort, risk_horizon)
     inputs = {task: markers + _other_inputs(cohort, reads_past=task != STAGE) for task in setters}
@@ -200,12 +200,7 @@ def _swapped(history: Cohort, batch: list[Inputs], rng: np.random.Generator) -> 
     blank = replace(history, **{table: frame.iloc[:, :0]})  # this table is about to be replaced, so do not copy it
     copies = blank[np.tile(np.arange(len(history)), len(batch) * TURNS)]
     # The real history has had its units checked. Many copies of a few odd subjects would look like a whole odd cohort.
-    return circles, _trusted(replace(copies, **parts))
-
-
-def _trusted(cohort: Cohort) -> Cohort:
-    """The cohort, with the models' checks of its units turned off."""
-    return replace(cohort, about=replace(cohort.about, trust=("*",)))
+    return circles, with_units_trusted(replace(copies, **parts))
 
 
 def _batches(inputs: list[Inputs], history: Cohort) -> Iterator[list[Inputs]]:
@@ -302,7 +297,7 @@ def _risk_exam(
 
     def errors(copies: Cohort) -> np.ndarray:
         risk = progression.predict_risk(copies, horizon).reshape(-1, len(history))
-        return weight * ((risk - event) ** 2 + event * (1 - event))  # each subject's part in `survival.brier`
+        return weight * survival.squared_errors(risk, event)
 
     return Exam(history, errors)
 

@@ -1,14 +1,13 @@
 """A user's cohort as its models see it: vectors, forecasts, stages and risks, with a row for each subject."""
 
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from galenb.cohort import Cohort
+from galenb.cohort import Cohort, with_units_trusted
 from galenb.files import write_csv
 from galenb.intake.cells import each, text
 from galenb.intake.stages import places
@@ -114,7 +113,7 @@ def course(forecaster: Any, history: Cohort, years: float) -> pd.DataFrame:
 
 def out_of_fold(fits: list[Fit], cohort: Cohort, horizon: float, risk_horizon: float = 1.0) -> Tables:
     """`predictions`, each subject's from the one of the `fits` that never saw them."""
-    cohort = replace(cohort, about=replace(cohort.about, trust=("*",)))  # folds share their units
+    cohort = with_units_trusted(cohort)
     results = [predictions(models, cohort[test], horizon, risk_horizon) for models, test in fits]
     fold = np.argmax([test for _, test in fits], axis=0) + 1
     names = dict.fromkeys(name for result in results for name in result)  # a fold may lack a table

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
 from galenb.experiments import survival
-from galenb.experiments.intervals import TAIL, bootstrap_interval
+from galenb.experiments.intervals import bootstrap_interval, wilson
 from galenb.intake.stages import places
 from galenb.privacy import FEWEST_SUBJECTS
 from galenb.trajectory import onset
@@ -205,14 +204,6 @@ def _calibration(rows: pd.DataFrame) -> pd.DataFrame:
         weight = group["weight"]
         observed = survival.observed_risk(group)
         n = weight.sum() ** 2 / (weight**2).sum()  # the number of equal weights that would be as informative
-        groups.append((len(group), group["risk"].mean(), observed, *_wilson(observed, n)))
+        groups.append((len(group), group["risk"].mean(), observed, *wilson(observed, n)))
     index = pd.RangeIndex(1, len(groups) + 1, name="group")
     return pd.DataFrame(groups, index=index, columns=["subjects", "predicted", "observed", "low", "high"])
-
-
-def _wilson(share: float, n: float) -> tuple[float, float]:
-    """Wilson's 95% limits of a share of n. SciPy's take only whole counts, and these are weighted."""
-    pull = norm.ppf(TAIL) ** 2 / n
-    centre = (share + pull / 2) / (1 + pull)
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)

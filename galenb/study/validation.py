@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from galenb.errors import NotApplicable
-from galenb.experiments.intervals import Interval, bootstrap, bootstrap_interval
+from galenb.experiments.intervals import Interval, bootstrap, bootstrap_interval, wilson
 from galenb.privacy import FEWEST_SUBJECTS
 
 ROUND_OFF = 1e-9  # by which a score at its floor or ceiling may miss an interval that ends there
@@ -84,9 +83,9 @@ def stage_calibration(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     for stage in _stages(table):
         ranks = table[PROBABILITY + stage].rank(method="first")
         for _, group in table.groupby(pd.qcut(ranks, n_groups), observed=True):
-            count = int((group["observed"] == stage).sum())
-            low, high = binomtest(count, len(group)).proportion_ci(method="wilson")
-            rows.append((stage, len(group), group[PROBABILITY + stage].mean(), count / len(group), low, high))
+            share = (group["observed"] == stage).mean()
+            low, high = wilson(share, len(group))
+            rows.append((stage, len(group), group[PROBABILITY + stage].mean(), share, low, high))
     return pd.DataFrame(rows, columns=["stage", "subjects", "predicted", "observed", "low", "high"])
 
 
