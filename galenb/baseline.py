@@ -81,8 +81,10 @@ class Baseline(OneToOneFeatureMixin, BaselineScaling):
         The mean and deviation of log10 of each feature's magnitude, by which data in other units are noticed.
     feature_names_in_ : ndarray of shape (n_features,)
         The features, in the order of the output's columns.
-    n_features_in_, n_subjects_ : int
-        The numbers of features and of subjects in training.
+    n_features_in_ : int
+        The number of features in training.
+    n_subjects_ : int
+        The number of subjects in training.
 
     References
     ----------

@@ -4,18 +4,14 @@ import importlib
 import inspect
 import re
 from functools import reduce
+from pkgutil import resolve_name
 
 import nbformat
 import pytest
 
 import galenb
-from galenb.experiments.stage_benchmark import progression_benchmark, staging_benchmark
-from galenb.gale.paper import Algorithm3
-from galenb.gale.path import path
-from galenb.gale.reweighting import reweight
 from galenb.home import HOME, NOTEBOOKS
-from galenb.io.conform import conform, describe
-from galenb.metric.features import diml_features, staging_features
+from galenb.report.manual import FURTHER_NAMES
 
 PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
 LOCAL_LINK = re.compile(r"\]\((?!http|#)([^)#]+)")
@@ -29,19 +25,25 @@ def test_examples_run(name, monkeypatch):
     exec(compile("\n".join(EXAMPLES[name]), name, "exec"), {})
 
 
-PUBLIC = [getattr(galenb, name) for name in galenb.__all__]
-PUBLIC += [staging_benchmark, progression_benchmark, staging_features, diml_features, conform, describe, path]
-PUBLIC += [Algorithm3, reweight]
+PUBLIC = [getattr(galenb, name) for name in galenb.__all__] + [resolve_name(name) for name in FURTHER_NAMES]
+
+
+def undescribed(function):
+    """The parameters that have no entry in the docstring."""
+    entries = re.findall(r"(?m)^([*\w]+(?:, [*\w]+)*)(?: : |$)", inspect.getdoc(function) or "")
+    described = {name.lstrip("*") for entry in entries for name in entry.split(", ")}
+    named = {name for name, one in inspect.signature(function).parameters.items() if one.kind != one.VAR_KEYWORD}
+    return named - described - {"self"}
 
 
 @pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
 def test_each_public_name_documents_its_parameters_and_has_an_example(public):
-    text = inspect.getdoc(public)
-    assert ">>>" in text.partition("Examples\n--------")[2]
-    if not (inspect.isclass(public) and issubclass(public, Exception)):
-        described = {name for names in re.findall(r"(?m)^(\w+(?:, \w+)*)(?: : |$)", text) for name in names.split(", ")}
-        named = [name for name, one in inspect.signature(public).parameters.items() if one.kind != one.VAR_KEYWORD]
-        assert set(named) <= described
+    assert ">>>" in inspect.getdoc(public).partition("Examples\n--------")[2]
+    if inspect.isclass(public) and issubclass(public, Exception):
+        return
+    members = inspect.getmembers(public, inspect.isroutine) if inspect.isclass(public) else []
+    methods = [method for name, method in members if name[0] != "_" and method.__module__.startswith("galenb")]
+    assert {part.__name__: undescribed(part) for part in (public, *methods) if undescribed(part)} == {}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,7 +8,7 @@ from galenb.cohort import Cohort
 from galenb.datasets.download import fetch
 from galenb.datasets.r_files import read_r, read_r_once
 
-OASIS_TERMS = "Its terms ask for acknowledgement and forbid re-identification."
+OASIS_TERMS = "Its data use agreement binds every user: see sites.wustl.edu/oasisbrains."
 CDR_CAUTION = "CDR 0.5 is very mild dementia, which is not ADNI's MCI."
 HIPPOCAMPI = ["LeftHippoVol", "RightHippoVol"]
 

@@ -36,7 +36,31 @@ MOST_PER_SPLIT = 100  # columns that a tree tries at one split
 
 
 def controls(score: str, use_scores: bool = True, full: bool = False, highest_rank: int = 60) -> dict[str, Any]:
-    """The built-in methods of `compare`, by name. No projection is longer than `highest_rank`."""
+    """Make the built-in methods of `compare`.
+
+    Parameters
+    ----------
+    score : str
+        The score to forecast.
+    use_scores : bool, default=True
+        Whether past scores are inputs. Without them, the methods that need them are left out.
+    full : bool, default=False
+        Whether to tune GALE and PCA over a wider grid, and to grow more trees.
+    highest_rank : int, default=60
+        No projection is longer than this.
+
+    Returns
+    -------
+    methods : dict of str to estimator
+        Unfitted, under the names that `compare` takes in `against`.
+
+    Examples
+    --------
+    >>> controls("MMSE", full=True)["L2C trees"]
+    Trees(n_trees=300)
+    >>> "carry-forward" in controls("MMSE", use_scores=False)
+    False
+    """
     ranks = {min(r, highest_rank) for r in (FULL_RANKS if full else RANKS)}
     if highest_rank <= min(RANKS):  # leave a choice of two, even among very few inputs
         ranks.add((highest_rank + 1) // 2)

@@ -33,17 +33,65 @@ PERCENT_DIGITS = 6  # errors, in percent, that agree this far are tied, and the 
 class BestOf(CohortTransformer):
     """Of several transformers of Cohorts, by name, the one whose vectors predict the training scores best.
 
-    `chosen_` is its name, and `errors_` has every candidate's `ridge_fit` error.
+    Parameters
+    ----------
+    candidates : dict of str to transformer
+        Unfitted transformers of Cohorts, such as those of `gale_grid`.
+
+    Attributes
+    ----------
+    errors_ : dict of str to float
+        Each candidate's leave-one-out RMSE under ridge regression, in percent of the scores' spread.
+    chosen_ : str
+        The name of the candidate with the least error.
+    model_ : transformer
+        That candidate, fitted.
+
+    Examples
+    --------
+    >>> import galenb
+    >>> cohort = galenb.load("oasis2")
+    >>> best = BestOf(gale_grid(ranks=[1, 2], gammas=[(0.01, 0.01, 0.001)]))
+    >>> best.fit_transform(cohort, cohort.score("MMSE")[cohort.last]).shape
+    (150, 2)
+    >>> best.chosen_
+    'r = 2, γ = (0.01, 0.01, 0.001)'
     """
 
     def __init__(self, candidates: Mapping[str, Any]) -> None:
         self.candidates = candidates
 
     def fit(self, cohort: Cohort, y: np.ndarray) -> "BestOf":
+        """Fit every candidate, and keep the best.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            The training subjects.
+        y : array-like of shape (n_subjects,) or (n_subjects, n_scores)
+            The scores to predict, with NaN at gaps.
+
+        Returns
+        -------
+        self : BestOf
+            The fitted transformer.
+        """
         self.fit_transform(cohort, y)
         return self
 
     def fit_transform(self, cohort: Cohort, y: np.ndarray) -> np.ndarray:
+        """Fit, and give the best candidate's vectors of the training subjects.
+
+        Parameters
+        ----------
+        cohort, y
+            As for `fit`.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_subjects, n_components)
+            Row i belongs to `cohort.subjects[i]`.
+        """
         Y = np.reshape(y, (len(cohort), -1))
         models = {name: clone(candidate) for name, candidate in self.candidates.items()}
         vectors = {name: subject_matrix(model.fit_transform(cohort, y), cohort) for name, model in models.items()}
@@ -53,11 +101,41 @@ class BestOf(CohortTransformer):
         return vectors[self.chosen_]
 
     def transform(self, cohort: Cohort) -> np.ndarray:
+        """Give the best candidate's vectors.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            Subjects with the features of training.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_subjects, n_components)
+            Row i belongs to `cohort.subjects[i]`.
+        """
         return subject_matrix(self.model_.transform(cohort), cohort)
 
 
 def gale_grid(ranks: Sequence[int], gammas: Sequence[Sequence[float]] = GAMMAS) -> dict[str, GALE]:
-    """Candidates for `BestOf`: GALE at each length and each setting of the γ's."""
+    """Make candidates for `BestOf`: GALE at each length and each setting of the γ's.
+
+    Parameters
+    ----------
+    ranks : sequence of int
+        The lengths r to try.
+    gammas : sequence of (float, float, float), default=GAMMAS
+        The settings (γ1, γ2, γ3) to try. The default has one for each of six ways in which GALE can behave.
+
+    Returns
+    -------
+    candidates : dict of str to GALE
+        Unfitted, and named after their settings.
+
+    Examples
+    --------
+    >>> list(gale_grid([4, 16], [(1, 0.1, 0.1)]))
+    ['r = 4, γ = (1, 0.1, 0.1)', 'r = 16, γ = (1, 0.1, 0.1)']
+    """
     return {f"r = {r}, γ = ({a:g}, {b:g}, {c:g})": GALE(r, a, b, c, **ROUGH) for r, (a, b, c) in product(ranks, gammas)}
 
 

@@ -129,7 +129,20 @@ class Algorithm3:
         return mu if mu > 0 else 1.0  # with no curvature to outweigh, any μ will do
 
     def lengths(self, W0: np.ndarray, W: np.ndarray) -> Lengths:
-        """Every norm in Eq. 4, at a (d, r) W0 and the (n, d, r) W_i."""
+        """Give every norm in Eq. 4.
+
+        Parameters
+        ----------
+        W0 : ndarray of shape (d, r)
+            The shared projection.
+        W : ndarray of shape (n, d, r)
+            Each subject's own.
+
+        Returns
+        -------
+        lengths : Lengths
+            An array of norms for each term of Eq. 4.
+        """
         return Lengths(
             residuals=residuals(self.X, W0),
             pairs=row_norms(self.C @ (self.B @ W)),

@@ -43,7 +43,7 @@ class DIML(Mahalanobis):
     Attributes
     ----------
     metric_ : ndarray of shape (n_features, n_features)
-        M.
+        The learned matrix M.
     components_ : ndarray of shape (n_features, n_features)
         An L with M = LᵀL.
     classes_ : ndarray of shape (n_classes,)

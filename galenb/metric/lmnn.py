@@ -42,7 +42,7 @@ class LMNN(Mahalanobis):
     Attributes
     ----------
     metric_ : ndarray of shape (n_features, n_features)
-        M.
+        The learned matrix M.
     components_ : ndarray of shape (n_features, n_features)
         An L with M = LᵀL.
     classes_ : ndarray of shape (n_classes,)

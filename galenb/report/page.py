@@ -58,15 +58,40 @@ class Page:
             shell.set_custom_exc((NotApplicable,), _end_the_run)
 
     def say(self, text: str) -> None:
-        """Show a computed sentence, as plain text."""
+        """Show a computed sentence.
+
+        Parameters
+        ----------
+        text : str
+            It is shown as it is, and never read as Markdown or HTML.
+        """
         display(self._captioned(text), raw=True)
 
     def finding(self, text: str) -> None:
-        """Show a computed sentence that answers the notebook's question. The book's first page links to it."""
+        """Show a computed sentence that answers the notebook's question. The book's first page links to it.
+
+        Parameters
+        ----------
+        text : str
+            As for `say`.
+        """
         self._say_and_keep("finding", text)
 
     def attempt(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result | None:
-        """`function(...)`, for a part that the notebook can do without. If the cohort lacks something, say so: None."""
+        """Run a part that the notebook can do without. If the cohort lacks something for it, say so and go on.
+
+        Parameters
+        ----------
+        function : callable
+            The part to run.
+        *args, **kwargs
+            Its arguments.
+
+        Returns
+        -------
+        result : object or None
+            What the function gave, or None if it raised `NotApplicable`.
+        """
         try:
             return function(*args, **kwargs)
         except NotApplicable as reason:
@@ -76,9 +101,22 @@ class Page:
     def table(
         self, table: pd.DataFrame, name: str, caption: str, digits: int = 3, show: bool = True, rebuilds: str = ""
     ) -> None:
-        """Show a table and keep it. One that is too long to `show` is kept all the same.
+        """Show a table, and keep it inside the notebook.
 
-        If it is our version of a part of a paper, `rebuilds` names that part, as in "Table 1".
+        Parameters
+        ----------
+        table : DataFrame
+            Aggregates only, never participants' rows. Its index is kept if it has a name.
+        name : str
+            By which `galenb.read_tables` gives it back.
+        caption : str
+            The sentence above it.
+        digits : int, default=3
+            The decimals that are shown. The kept table has them all.
+        show : bool, default=True
+            False suits a long table, which is then only kept.
+        rebuilds : str, default=""
+            The part of a paper of which this is our version, such as "Table 1".
         """
         flat = outputs.flatten(table)
         if show:
@@ -92,7 +130,15 @@ class Page:
         display(shown, metadata={outputs.KEY: item}, raw=True)
 
     def figure(self, figure: Figure, name: str, caption: str, rebuilds: str = "") -> None:
-        """Show a figure, and keep it for print, as PNG and PDF with its label on it."""
+        """Show a figure, and keep it for print, as PNG and PDF with its label on it.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure
+            The finished figure.
+        name, caption, rebuilds : str
+            As for `table`.
+        """
         on_screen = _encoded(figure, "png", SCREEN_DPI)
         stamp = figure.text(0, 0, self.label, va="top", size=7, color="grey", parse_math=False)
         files = {kind: _encoded(figure, kind, PRINT_DPI) for kind in ("png", "pdf")}
@@ -103,7 +149,15 @@ class Page:
         display(self._captioned(caption, rebuilds), raw=True)
 
     def verdicts(self, claims: Iterable[tuple[str, str, str]], name: str = "verdicts") -> None:
-        """Show each claim, its verdict and its evidence. The first page lists each table whose name starts so."""
+        """Show each claim with its verdict and its evidence.
+
+        Parameters
+        ----------
+        claims : iterable of (str, str, str)
+            Each claim, its verdict and its evidence, in words.
+        name : str, default="verdicts"
+            The book's first page lists each table whose name starts with "verdicts".
+        """
         table = pd.DataFrame(claims, columns=["claim", "verdict", "evidence"])
         if table.empty:
             self.say("None of the claims can be tested on this cohort.")

@@ -82,8 +82,10 @@ class Forecaster(inputs.HistoryReader):
         `score`, and then the other scores that are read.
     stages_ : list
         The stages from healthy to worst. It is empty if the diagnosis is not read.
-    mean_, scale_ : ndarray of shape (n_assessments,)
-        The training mean and deviation of each of `scores_`, and then of the place in `stages_`, if that is read.
+    mean_ : ndarray of shape (n_assessments,)
+        The training mean of each of `scores_`, and then of the place in `stages_`, if that is read.
+    scale_ : ndarray of shape (n_assessments,)
+        The standard deviation of each of those.
     dynamics_ : ndarray of shape (7, n_assessments)
         The Kalman filter's parameters for each of those.
     usual_horizon_ : float

@@ -41,8 +41,10 @@ class Progression(inputs.HistoryReader):
 
     Attributes
     ----------
-    n_subjects_, n_events_ : int
-        The training subjects who were ever at risk, and those of them who were seen to progress.
+    n_subjects_ : int
+        The training subjects who were ever at risk.
+    n_events_ : int
+        Those of them who were seen to progress.
     onset_ : ndarray of shape (n_inputs + 1,)
         The coefficients of the hazard of progressing, and then the logarithm of its shape.
     death_ : ndarray of shape (n_inputs + 1,) or None
@@ -51,8 +53,10 @@ class Progression(inputs.HistoryReader):
         The mean years for which a history was followed on, in training. It is the hazards' unit of time.
     stage_shares_ : ndarray of shape (n_stages,)
         The share of training histories that end in each stage, or 0 for a stage of fewer than five subjects.
-    moments_, screens_ : list
-        How each block of inputs is standardised, and the weights that sum each wide modality into one input.
+    moments_ : list
+        How each block of inputs is standardised.
+    screens_ : list
+        The weights that sum each wide modality into one input.
     trajectory_, categories_, scores_, stages_, mean_, scale_, dynamics_, sizes_
         As in `Forecaster`.
 

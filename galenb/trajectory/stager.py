@@ -63,8 +63,10 @@ class Stager(ClassifierMixin, BaseEstimator):
         Each class's share of the training rows.
     learned_ : ndarray of bool of shape (n_classes,)
         Which classes `predict` can name. It is False for one that was too rare to learn.
-    centre_, scale_ : ndarray of shape (n_features,)
-        Each feature's mean and deviation, once wild values are pulled in. One that never varies has an infinite scale.
+    centre_ : ndarray of shape (n_features,)
+        Each feature's mean, once wild values are pulled in.
+    scale_ : ndarray of shape (n_features,)
+        Its standard deviation, or infinity if it never varies.
     frequencies_ : ndarray of shape (n_features, 100)
         The random directions of the Fourier features.
     coef_ : ndarray of shape (n_features + 200, 4, n_classes)
@@ -75,8 +77,10 @@ class Stager(ClassifierMixin, BaseEstimator):
         The models' shares: linear on the place, linear on each stage, Fourier on the place, and Fourier on each stage.
     sizes_ : ndarray of shape (2, n_features)
         Each feature's order of magnitude, by which other units are refused.
-    n_features_in_, n_subjects_ : int
-        The numbers of columns and of rows in training.
+    n_features_in_ : int
+        The number of columns in training.
+    n_subjects_ : int
+        The number of rows in training.
     feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if X was a DataFrame. A new table's columns are matched to them.
 
