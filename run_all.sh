@@ -21,13 +21,15 @@ case ${1:-} in
 ./run_all.sh --quick          the tests that take under a minute
 ./run_all.sh --refresh        rewrite the outputs stored in the notebooks
 ./run_all.sh --benchmark      time galenb beside its peers
+./run_all.sh --panel          test the Forecaster and the Stager on every open cohort
 
 Each sets itself up first. Set PYTHON to choose the interpreter, and GALENB_OUT to write somewhere else.
 EOF
     exit
     ;;
---test | --quick | --benchmark) extra='test' ;;
-*) extra=notebooks ;;
+--test | --quick | --benchmark) extra='test' wider='test' ;;
+--panel) extra=panel wider=panel ;;
+*) extra=notebooks wider='test' ;; # an install for the tests serves the notebooks too
 esac
 
 platform="$(uname -s) $(uname -m)"
@@ -56,7 +58,7 @@ fi
 python=$home/bin/python
 
 wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
-if ! grep -qsxF "$wanted" "$home/galenb-test" "$home/galenb-$extra"; then
+if ! grep -qsxF "$wanted" "$home/galenb-$extra" "$home/galenb-$wider"; then
     echo "Installing into $home. The first time takes a few minutes."
     (cd "$root" && "$python" -m pip install -c constraints.txt -e ".[$extra]") >"$home/galenb-install.log" 2>&1 ||
         fail "the install failed: $(tail -n 15 "$home/galenb-install.log")"
@@ -86,6 +88,10 @@ case ${1:-} in
     cd "$root"
     shift
     exec "$python" -m benchmarks "$@"
+    ;;
+--panel)
+    shift
+    PYTHONPATH=$root exec "$python" -P -m benchmarks.panel "$@"
     ;;
 *)
     export GALENB_OUT="${GALENB_OUT:-$root}"

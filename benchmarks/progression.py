@@ -3,13 +3,10 @@
 Run it with `python -m benchmarks.progression`. Every risk is for a subject whom the model did not learn from.
 """
 
-import re
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import rdata
 from scipy.optimize import minimize
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -17,24 +14,19 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.duration.hazard_regression import PHReg
 
 import galenb
-from galenb.datasets import download
+from benchmarks.other_diseases import DAY, SETTLED, kidney_cohort, kidney_visits
+from benchmarks.pages import write
 from galenb.experiments import survival
 from galenb.experiments.folds import held_out
 from galenb.experiments.intervals import bootstrap, bootstrap_interval
 from galenb.study.risks import judged
 from galenb.trajectory import hazard, onset
 
-PAGE = Path(__file__).parents[1] / "docs" / "progression.md"
-RENAL = (  # as in `download.FILES`. GPL; Rizopoulos and Ghosh (2011), through the R package joineRML.
-    "cran/joineRML/04a2e44cd4c8e207bac3fd66c05533b3446b5a24/data",
-    "8dc817c5e9c99a1f28eee7d4a54c676d2cd69801968047dcdda29feb3a1180dd",
-)
+PAGE = "progression.md"
 HORIZONS = (5.0, 10.0)
 N_FOLDS = 5
 N_REPEATS = 3  # of the folds, so that one lucky split decides nothing
 PENALTIES = (0.0, 3.0, 10.0, 30.0, 100.0)  # of the Cox model's ridge, chosen inside each training fold
-DAY = 1 / 365.25
-SETTLED = 90 * DAY  # a graft's markers swing widely in its first weeks
 
 
 class Task(NamedTuple):
@@ -57,18 +49,8 @@ def renal() -> Task:
     The day of a failure is known. The Cox model and the judging get that day. Progression learns of it at the next
     yearly visit, as it would of a diagnosis.
     """
-    download.FILES["renal.rda"] = RENAL
-    tables = rdata.read_rda(download.fetch("renal.rda"), default_encoding="ascii")["renal"]
-    people = tables["surv"].set_index("id")
-    markers = {"gfr": "gfr", "haem": "haematocrit", "prot": "proteinuria"}
-    yearly = []
-    for name, column in markers.items():
-        table = tables[name].query("@SETTLED <= years < fuyears - @DAY").sort_values("years")
-        year = (table["years"] - SETTLED).astype(int).rename("year")
-        yearly.append(table.groupby(["id", year])[["years", column]].first())
-    visits = pd.concat([table.drop(columns="years") for table in yearly], axis=1)
-    visits["years"] = pd.concat([table["years"] for table in yearly], axis=1).max(axis=1)  # when all three were in
-    visits = visits.reset_index().assign(graft="working")
+    visits, people = kidney_visits()
+    visits["graft"] = "working"
 
     ends = people.loc[visits["id"].unique()].reset_index()
     ends["graft"] = np.where(ends["failure"] == 1, "failed", "working")
@@ -78,16 +60,7 @@ def renal() -> Task:
 
     def cohort(*parts: pd.DataFrame) -> galenb.Cohort:
         table = pd.concat([visits, *(part[["id", "years", "graft"]] for part in parts)])
-        return galenb.Cohort.from_frame(
-            table.join(people[["age", "weight", "gender"]], on="id"),
-            subject="id",
-            time="years",
-            modalities={"laboratory": ["haematocrit", "proteinuria"]},
-            scores=["gfr"],
-            covariates=["age", "weight", "gender"],
-            diagnosis="graft",
-            stages=["working", "failed"],
-        )
+        return kidney_cohort(table, people, diagnosis="graft", stages=["working", "failed"])
 
     return Task(cohort(ends.assign(years=noticed)), cohort(eve, ends.assign(years=ends["fuyears"])))
 
@@ -178,15 +151,6 @@ def calibration(cohort: galenb.Cohort, horizon: float, risk: np.ndarray) -> list
     ]
 
 
-def write(name: str, rows: list[dict[str, object]]) -> None:
-    """Print a table, and put it between its marks on the page."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-    print(table)
-    marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-    PAGE.write_text(re.sub(marked, lambda marks: marks[1] + table + marks[2], PAGE.read_text("utf-8")), "utf-8")
-
-
 def main() -> None:
     """Run both cohorts, and write the two tables."""
     contests = []
@@ -195,8 +159,8 @@ def main() -> None:
         for k, horizon in enumerate(HORIZONS):
             contests.append({"cohort": name} | contest(task.exact, horizon, ours[:, k], cox[:, k]))
         if name == "PAQUID":
-            write("calibration", calibration(task.exact, HORIZONS[-1], ours[0, -1]))
-    write("contests", contests)
+            write(PAGE, "calibration", calibration(task.exact, HORIZONS[-1], ours[0, -1]))
+    write(PAGE, "contests", contests)
 
 
 if __name__ == "__main__":

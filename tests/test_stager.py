@@ -44,6 +44,12 @@ def test_it_bends():
     assert Stager().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.85
 
 
+def test_it_finds_effects_that_set_in_at_a_threshold_among_many_features():
+    X = np.random.default_rng(0).normal(size=(3400, 30))
+    y = (abs(X[:, :4]) > 1).sum(axis=1) > 1  # no feature's mean differs between the classes, so no wave leans their way
+    assert balanced_accuracy_score(y[400:], Stager().fit(X[:400], y[:400]).predict(X[400:])) > 0.72
+
+
 def test_the_order_and_the_severity_both_help():
     losses = []
     for seed in range(12):

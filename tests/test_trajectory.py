@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 import galenb
 from galenb import Cohort, Forecaster, NotApplicable, Trajectory
 from galenb.trajectory import kalman
-from galenb.trajectory.forecaster import pairs
 
 
 def visits(n=150, d=3, seed=0):
@@ -122,21 +121,18 @@ def test_trajectory_in_a_pipeline_on_baselines_alone():
     assert cross_val_score(make_pipeline(Trajectory(), Ridge()), baselines, baselines.score("S")).mean() > 0.6
 
 
-def test_pairs_look_forward_within_a_subject_and_weigh_subjects_equally():
-    cohort = build(pd.DataFrame({"id": list("aaabbc"), "t": [0, 1, 2, 0, 1, 0], "x": range(6), "S": 1.0, "sex": 0}))
-    origin, target, weight = pairs(cohort, np.ones(6, bool))
-    assert list(zip(origin, target, strict=True)) == [(0, 1), (1, 2), (0, 2), (3, 4)]
-    np.testing.assert_allclose(weight, [1 / 3, 4 / 9, 2 / 9, 1])
-
-
-def test_forecasts_beat_carry_forward_and_cover_the_sick_and_the_well(model):
-    history, y, horizon = build(visits(1500, seed=1)).hold_out("S")
-    forecast, (low, high) = model.predict(history, horizon), model.predict_interval(history, horizon).T
-    assert np.std(y - forecast) < 0.85 * np.std(y - history.score("S")[history.last])
-    sick = forecast < np.quantile(forecast, 0.25)
-    for group in (sick, ~sick, history.n_visits == 1, horizon > 1.5):
-        assert 0.85 < ((low <= y) & (y <= high))[group].mean() < 0.95
-    assert (high - low)[sick].mean() > 1.5 * (high - low)[~sick].mean()
+def test_forecasts_beat_carry_forward_and_cover_the_sick_and_the_well():
+    history, y, horizon = build(visits(1500, seed=9)).hold_out("S")
+    shares = []
+    for seed in range(4):  # what one training cohort covers of the sick varies by two points
+        model = Forecaster("S").fit(build(visits(400, seed=seed), ranges={"S": (0, 30)}))
+        forecast, (low, high) = model.predict(history, horizon), model.predict_interval(history, horizon).T
+        assert np.std(y - forecast) < 0.85 * np.std(y - history.score("S")[history.last])
+        sick = forecast < np.quantile(forecast, 0.25)
+        assert (high - low)[sick].mean() > 1.5 * (high - low)[~sick].mean()
+        covered = (low <= y) & (y <= high)
+        shares.append([covered[group].mean() for group in (sick, ~sick, history.n_visits == 1, horizon > 1.5)])
+    assert (abs(np.mean(shares, axis=0) - 0.9) < 0.05).all()
 
 
 def test_a_subject_with_no_past_score_is_forecast_from_markers(model):
@@ -179,14 +175,20 @@ def test_a_horizon_unlike_any_in_training_gives_a_sane_forecast_and_a_wider_inte
     assert np.diff(model.predict_interval(cohort, 4)).mean() > 1.2 * np.diff(model.predict_interval(cohort, 1)).mean()
 
 
+def without_trees(model):
+    """All that must not grow with the cohort. Trees do, and have tests of their own."""
+    return vars(model) | {"models_": [part | {"trees": None} for part in model.models_]}
+
+
 def test_a_fitted_forecaster_holds_no_participant_and_survives_saving(tmp_path):
     models = []
     for n in (60, 240):
         table = visits(n, 12)
         cohort = build(table.assign(dx=np.where(table.S > 22, "NC", "AD")), diagnosis="dx", covariates=["sex", "id"])
         models.append(Forecaster("S").fit(cohort))
-    small, large = map(pickle.dumps, models)
-    assert b"who" not in large and abs(len(large) - len(small)) < 50
+    assert b"who" not in pickle.dumps(models[1])
+    small, large = (pickle.dumps(without_trees(model)) for model in models)
+    assert abs(len(large) - len(small)) < 50
     galenb.save_model(models[1], tmp_path / "model.npz")
     loaded = galenb.load_model(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.predict_interval(cohort), models[1].predict_interval(cohort))

@@ -49,13 +49,14 @@ class Layout:
 
 
 # These are absent from some fits, and are then stored as None or left out of their dict.
-OPTIONAL = {"feature names", "mu", "axes", "dynamics"}
+OPTIONAL = {"feature names", "mu", "axes", "dynamics", "horizons", "times", "curve", "trees"}
 
 _COLUMNS = {"feature names": "feature_names_in_", "features": "n_features_in_"}
 _CLASSES = {"classes": "classes_", "subjects": "n_subjects_"} | _COLUMNS
 _METRIC = {"components": "components_", "metric": "metric_"} | _CLASSES
 _PROGRESS = {"objective": "objective_", "history": "history_", "iterations": "n_iter_"}
 _UNITS = {"sizes": "sizes_", "subjects": "n_subjects_"}
+_LINE = ("screens", "moments", "bends", "coefficients")
 _HISTORIES = {
     "trajectory": "trajectory_",
     "covariates": "categories_",
@@ -112,7 +113,7 @@ LAYOUTS = {
         Forecaster,
         ("score", "use_scores", "limits"),
         {"limits": "limits_", "usual horizon": "usual_horizon_", "regressions": "models_"} | _HISTORIES,
-        {"regressions": ("screens", "moments", "coefficients", "blend", "spread", "quantiles")},
+        {"regressions": (*_LINE, "horizons", "times", "curve", "trees", "blend", "spread", "quantiles")},
     ),
     "Progression": Layout(
         Progression,
@@ -169,7 +170,8 @@ _NAMES_IN_FORMAT_1 = {
 def from_format_1(value: Any) -> Any:
     """A record of format 1, or a description of its training data, as format 2 has it.
 
-    What format 1 did not know gets the value that changes no answer: no limits, no sizes, and every stage learned.
+    What format 1 did not know gets the value that changes no answer: no limits, no sizes, every stage learned, and a
+    coefficient of 0 for each column that it did not have.
     """
     if isinstance(value, dict) and {"modalities", "categories", "sizes"} <= value.keys():
         return {"alleles": {}} | value
@@ -185,10 +187,20 @@ def from_format_1(value: Any) -> Any:
         parameters = parameters | {"prior": None}
     if value.kind == "Trajectory":
         values["modalities"] = [modality | {"limits": NO_LIMITS} for modality in values["modalities"]]
+    if value.kind == "Forecaster":
+        values["regressions"] = [_lines_alone(regression) for regression in values["regressions"]]
     if value.kind == "Stager":
+        n_steps = 3 * len(values["centre"])
+        values["coefficients"] = np.pad(values["coefficients"], [(0, n_steps), (0, 0), (0, 0)])
         values["learned"] = np.ones(len(values["classes"]), bool)
         parameters = parameters | {"trust": ()}
     return Record(value.kind, parameters, values, output)
+
+
+def _lines_alone(regression: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 blended a straight line and a bent one. Its errors had one size, which four fewer columns set."""
+    spread = np.pad(regression["spread"], (0, 4))
+    return regression | {"bends": np.array([0.0, 1.0]), "spread": np.array([spread, spread])}
 
 
 MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: from_format_1}  # each leads to the next format

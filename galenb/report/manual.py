@@ -21,6 +21,7 @@ ORDER = (
     "gale",
     "diml",
     "forecasting",
+    "panel",
     "progression",
     "importance",
     "speed",

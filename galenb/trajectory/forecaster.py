@@ -1,13 +1,13 @@
 """Forecaster: a score at any horizon, with an interval whose width follows the subject and the horizon.
 
-This module turns a Cohort into the rows and columns of a regression. `kalman` makes the first guess, and `regression`
-corrects it and finds the intervals.
+This module turns a Cohort into what is `known` at each forecast. `kalman` makes the first guess, `ensemble` improves on
+it with three models, and `spread` finds the intervals.
 """
 
 import inspect
 import traceback
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -15,47 +15,25 @@ from sklearn.utils.validation import check_is_fitted
 from galenb.cohort import Cohort, require_cohort
 from galenb.errors import NotApplicable
 from galenb.history import carry, common
-from galenb.trajectory import inputs, kalman, regression
+from galenb.trajectory import ensemble, inputs, kalman, spread
+from galenb.trajectory.known import Known, how_erratic, own_past, surprises
+from galenb.trajectory.pairs import pairs
 
 UNLIMITED = (-np.inf, np.inf)
 FEWEST_SCORED_SUBJECTS = 8  # with a score after baseline: our choice, which leaves six to fit on in every fold
 USUAL_COVERAGE = 0.9
 
-# The visits from a history's end to its target. They thin out, so that a long history does not give a pair for every
-# two of its visits.
-LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256])
-
-# These two were chosen by trial. Larger columns need smaller coefficients, so a weight eases a block's penalty.
-CLOCK_WEIGHT = 2  # of the columns that give the horizon and the years followed
-RATE_WEIGHT = 0.5  # of a block times the horizon, beside the block itself
-
-
-class Pairs(NamedTuple):
-    """The examples that the Forecaster learns from. Each is a history, and a later scored visit of that subject."""
-
-    origin: np.ndarray  # the row at which the history ends
-    target: np.ndarray  # the row of the later visit
-    weight: np.ndarray
-
-
-class Known(NamedTuple):
-    """What some forecasts start from. The blocks have a row for each visit, and the rest one for each forecast."""
-
-    blocks: list[np.ndarray]  # groups of inputs, such as the covariates or one modality's slopes
-    origin: np.ndarray  # the visit from which the forecast starts
-    followed: np.ndarray  # years from baseline to that visit
-    horizon: np.ndarray  # years from that visit to the target
-    guess: np.ndarray  # the Kalman filter's forecast, in standard units
-    deviation: np.ndarray  # and its standard deviation
-
 
 class Forecaster(inputs.HistoryReader):
     """Forecast a score from each subject's history, be it one visit or many. There is nothing to tune.
 
-    A Kalman filter extends the score's own history, as a first guess. A ridge regression corrects that guess from the
-    markers' levels and slopes, the covariates, the other scores and the stage. It learns by cutting each training
-    subject's history short, at many places, and forecasting their later visits. Its errors on subjects left out in
-    turn calibrate the intervals. A second regression serves subjects who have never had this score.
+    A Kalman filter extends the score's own history, as a first guess. Three unlike models improve on it, from the
+    markers' levels and slopes, the covariates, the other scores and the stage: a line, a smooth curve and a forest of
+    trees. They learn by cutting each training subject's history short, at many places, and forecasting their later
+    visits. Their errors on subjects left out in turn set each one's share in the average, and calibrate the intervals.
+    An interval is lopsided where errors are, as near a limit, and follows how erratic the subject's scores have been.
+
+    All this is fitted a second time, for subjects who have never had this score.
     A cohort with no markers is forecast from the rest.
 
     scikit-learn's cross-validation cannot score forecasts, so it is refused. `galenb.compare` does that job.
@@ -91,7 +69,8 @@ class Forecaster(inputs.HistoryReader):
     usual_horizon_ : float
         The mean years from a history to its target, in training.
     models_ : list of dict
-        The regression without the score's own history and, if `use_scores`, the one with it.
+        What was fitted without the score's own history and, if `use_scores`, with it. Each one's "blend" has the shares
+        of the line, the curve and the trees. With under 20 training subjects, the line forecasts alone.
     sizes_ : ndarray of shape (2, n_quantities)
         The order of magnitude of each covariate and score that is read, by which other units are refused.
 
@@ -144,34 +123,25 @@ class Forecaster(inputs.HistoryReader):
                 "since each target has a horizon of its own. Test it with galenb.compare(cohort, score, methods)."
             )
         values = require_cohort(cohort).score(self.score)
-        origin, target, weight = pairs(cohort, ~np.isnan(values))
-        subjects, subject_of_pair = np.unique(cohort.owner[origin], return_inverse=True)
-        if len(subjects) < FEWEST_SCORED_SUBJECTS:
+        examples = pairs(cohort, ~np.isnan(values))
+        if examples.n_subjects < FEWEST_SCORED_SUBJECTS:
             raise NotApplicable(
                 f"Forecasting needs {FEWEST_SCORED_SUBJECTS} subjects with a {self.score} score after baseline, "
-                f"not {len(subjects)}."
+                f"not {examples.n_subjects}."
             )
         self.limits_ = self._checked_limits(cohort, values)
         self._learn_inputs(cohort, *self._assessed(cohort))
 
-        horizon = cohort.time[target] - cohort.time[origin]
-        self.usual_horizon_ = float(np.average(horizon, weights=weight))
-        z = (values[target] - self.mean_[0]) / self.scale_[0]  # the targets, in standard units
-        fold = subject_of_pair % inputs.N_FOLDS  # all of a subject's pairs are in one fold
-        markers, wide = self._markers(cohort)
+        horizon = cohort.time[examples.target] - cohort.time[examples.origin]
+        self.usual_horizon_ = float(np.average(horizon, weights=examples.weight))
+        z = (values[examples.target] - self.mean_[0]) / self.scale_[0]  # the targets, in standard units
+        markers = self._markers(cohort)
 
         self.models_: list[dict[str, Any]] = []
         for own_history in self._cases():
-            known = self._known(cohort, markers, origin, horizon, own_history)
-            missed = z - known.guess
-            model: dict[str, Any] = {
-                "screens": [inputs.screen(Z, origin, missed, weight) for Z in wide],
-                "moments": [inputs.limited_moments(block) for block in known.blocks],
-            }
-            screened = inputs.screened_out_of_fold(wide, origin, missed, weight, fold)
-            design = self._design(known, model["moments"], screened)
-            model |= regression.fit(design, z, weight, fold, self._standard_limits())
-            self.models_.append(model)
+            known = self._known(cohort, markers, examples.origin, horizon, own_history)
+            model, unseen = ensemble.fit(known, z, examples, self._standard_limits())
+            self.models_.append(model | spread.fit(known, unseen, z - unseen, examples.weight))
         return self
 
     def predict(self, history: Cohort, horizon: Any = 1.0) -> np.ndarray:
@@ -216,29 +186,30 @@ class Forecaster(inputs.HistoryReader):
         """(subjects, 3): the forecast, its lower limit and its upper limit, in the score's own units."""
         check_is_fitted(self, "models_")
         years = inputs.checked_horizon(horizon, require_cohort(history))
-        markers, wide = self._markers(history)
+        markers = self._markers(history)
         self._require_same_units(history)
 
-        origin = history.last
         result = np.empty((len(history), 3))
         for own_history, model in zip(self._cases(), self.models_, strict=True):
-            known = self._known(history, markers, origin, years, own_history)
-            screened = inputs.screened(wide, model["screens"], origin)
-            design = self._design(known, model["moments"], screened)
-            forecast = regression.predict(model, design, self._standard_limits(), coverage)
-
-            # The first regression serves everyone. The second takes over those who have ever had the score.
-            served = np.ones(len(history), bool)
-            if own_history:
-                served = history.last_where(~np.isnan(history.score(self.score))) >= 0
-            result[served] = forecast[served]
+            served = self._served(history, own_history)
+            if served.any():
+                known = self._known(history, markers, history.last[served], years[served], own_history)
+                forecast = ensemble.predict(model, known, self._standard_limits())
+                result[served] = np.column_stack([forecast, spread.interval(model, known, forecast, coverage)])
 
         lowest, highest = self.limits_
         return (result * self.scale_[0] + self.mean_[0]).clip(lowest, highest)
 
     def _cases(self) -> list[bool]:
-        """For each regression in `models_`, whether it reads the score's own history."""
+        """For each entry of `models_`, whether it reads the score's own history."""
         return [False, True] if self.use_scores else [False]
+
+    def _served(self, history: Cohort, own_history: bool) -> np.ndarray:
+        """Which subjects a case forecasts. The one that reads the score's history takes all who have ever had it."""
+        if not self.use_scores:
+            return np.ones(len(history), bool)
+        has_history = history.last_where(~np.isnan(history.score(self.score))) >= 0
+        return has_history == own_history
 
     def _checked_limits(self, cohort: Cohort, values: np.ndarray) -> np.ndarray:
         """The score's lowest and highest value. The training `values` must lie between them, and must vary."""
@@ -265,7 +236,7 @@ class Forecaster(inputs.HistoryReader):
         return self.scores_ if self.use_scores else []
 
     def _known(
-        self, cohort: Cohort, markers: list[np.ndarray], origin: np.ndarray, horizon: np.ndarray, own_history: bool
+        self, cohort: Cohort, markers: inputs.Markers, origin: np.ndarray, horizon: np.ndarray, own_history: bool
     ) -> Known:
         """Follow the past scores and stages, for the first guess and for more blocks beside the `markers`.
 
@@ -278,57 +249,30 @@ class Forecaster(inputs.HistoryReader):
         if not own_history:
             Z[:, 0] = np.nan
         states = kalman.follow(Z, cohort.time, self.dynamics_)
-        guess, variance = kalman.ahead(states, origin, horizon, self.dynamics_)
+        _, variance = kalman.ahead(states, origin, horizon, self.dynamics_)
+        surprise = surprises(Z[:, 0], states, cohort)
 
-        blocks = list(markers)
+        blocks = list(markers.blocks)
         blocks.append(states.level[:, 1:])  # the other scores and the stage
         blocks.append(states.slope[:, 1:])
         if own_history:
             latest_score = carry(Z[:, :1], cohort)
             blocks.append(states.level[:, :1])
             blocks.append(np.column_stack([states.slope[:, 0], latest_score]))
-        return Known(blocks, origin, cohort.time[origin], horizon, guess[:, 0], np.sqrt(variance[:, 0]))
-
-    def _design(self, known: Known, block_moments: list[list[np.ndarray]], screened: np.ndarray) -> regression.Design:
-        """The regression's columns, in blocks: a constant, the clock, the inputs, and the inputs times the horizon.
-
-        An input can act in two ways. A small hippocampus may mean a lower score at any horizon, or a faster decline.
-        The block as it is gives the first, and the block times the horizon gives the second.
-        """
-        # The horizon enters as its `reach`. That is 0 at the usual horizon, and near there it is horizon / usual - 1.
-        # Far beyond, it grows as a logarithm, so that a long horizon does not multiply the correction without bound.
-        reach = 2 * np.log((1 + known.horizon / self.usual_horizon_) / 2)
-        followed = np.log1p(known.followed / self.usual_horizon_)
-        at_baseline = followed == 0
-        clock = CLOCK_WEIGHT * np.column_stack([reach, followed, at_baseline])
-
-        plain = inputs.standard_blocks(known.blocks, block_moments, known.origin)
-        plain.append(screened)
-        rates = [RATE_WEIGHT * part * reach[:, None] for part in plain]
-
-        constant = np.ones((len(reach), 1))
-        X, block_of_column = inputs.side_by_side([constant, clock, *plain, *rates])
-        return regression.Design(X, block_of_column, known.guess, known.deviation, reach)
-
-
-def pairs(cohort: Cohort, scored: np.ndarray) -> Pairs:
-    """Pair each `scored` visit with histories that end before it.
-
-    A subject with visits 0, 1 and 2 gives three pairs: 0 → 1, 1 → 2 and 0 → 2. A real forecast starts from all that is
-    known, so later targets and nearer histories weigh more. Target number k weighs k, and shares that among its
-    histories by 1 / lag. The weights are then scaled so that every subject weighs 1: here 1/3, 4/9 and 2/9.
-    """
-    targets = np.flatnonzero(scored)
-    n_earlier = targets - cohort.first[cohort.owner[targets]]  # the subject's visits before each target
-    which_target, which_lag = np.nonzero(n_earlier[:, None] >= LAGS)
-    target = targets[which_target]
-    lag = LAGS[which_lag]
-
-    total_of_target = np.bincount(which_target, 1 / lag)
-    weight = n_earlier[which_target] / lag / total_of_target[which_target]
-    owner = cohort.owner[target]
-    total_of_subject = np.bincount(owner, weight)
-    return Pairs(origin=target - lag, target=target, weight=weight / total_of_subject[owner])
+        return Known(
+            blocks=blocks,
+            past=own_past(Z[:, 0], surprise, cohort) if own_history else [],
+            wide=markers.wide,
+            narrow=markers.narrow,
+            origin=origin,
+            followed=cohort.time[origin],
+            horizon=horizon,
+            level=states.level[origin, 0],
+            slope=states.slope[origin, 0],
+            deviation=np.sqrt(variance[:, 0]),
+            erratic=how_erratic(surprise, cohort)[origin],
+            usual_horizon=self.usual_horizon_,
+        )
 
 
 def _in_cross_validation() -> bool:

@@ -39,7 +39,7 @@ class Rows(NamedTuple):
 def fit(rows: Rows) -> np.ndarray:
     """The coefficients β, and then log k, under a ridge penalty for each block that is learned on the way.
 
-    The penalties are learned as the Forecaster's are, by MacKay's evidence rule: see `regression._ridge`.
+    The penalties are learned as the Forecaster's are, by MacKay's evidence rule: see `ridge.fit`.
     """
     X, block = rows.X, rows.block
     prior_variance = BLOCK_VARIANCE / np.bincount(block)

@@ -1,7 +1,7 @@
 """The summaries of a history that the Forecaster and Progression both read, with one row for each visit."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,14 @@ from galenb.trajectory.summary import Trajectory, standardised
 N_FOLDS = 5  # of training subjects, who are left out in turn; the customary number
 FARTHEST = 6  # standard deviations at which an input is capped, so that one wild value cannot carry a prediction
 TINY = 1e-12  # keeps a divisor above 0
+
+
+class Markers(NamedTuple):
+    """What the markers and the covariates say, with a row for each visit."""
+
+    blocks: list[np.ndarray]  # the covariates, and each modality's levels and slopes
+    wide: list[np.ndarray]  # the latest values of each wide modality, standardised
+    narrow: list[np.ndarray]  # and of each other one
 
 
 class HistoryReader(BaseEstimator):
@@ -55,17 +63,15 @@ class HistoryReader(BaseEstimator):
         """(visits, assessments): the scores and then the stage, in the training subjects' standard deviations."""
         return (assessments(cohort, self.scores_, self.stages_) - self.mean_) / self.scale_
 
-    def _markers(self, cohort: Cohort) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """At each visit: the blocks of covariates, levels and slopes; and the latest values of each wide modality."""
+    def _markers(self, cohort: Cohort) -> Markers:
         summaries = self.trajectory_.at_visits(cohort)
         blocks = [covariates(cohort, self.categories_).to_numpy()]
         blocks += [block for (_, kind), block in summaries.items() if kind != "uncertainty"]
-        wide = []
+        markers = Markers(blocks, wide=[], narrow=[])
         for learned in self.trajectory_.modalities_:
-            if learned["wide"]:
-                latest = carry(standardised(cohort, learned), cohort)
-                wide.append(np.nan_to_num(latest))
-        return blocks, wide
+            latest = np.nan_to_num(carry(standardised(cohort, learned), cohort))
+            (markers.wide if learned["wide"] else markers.narrow).append(latest)
+        return markers
 
 
 def stages(cohort: Cohort) -> list[Any]:

@@ -192,7 +192,7 @@ class Progression(inputs.HistoryReader):
 
     def _summaries(self, cohort: Cohort) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """At each visit: the blocks of inputs, and the latest values of each wide modality."""
-        (covariates, *markers), wide = self._markers(cohort)
+        (covariates, *markers), wide, _ = self._markers(cohort)
 
         # Each covariate is a block of its own. Age often outweighs all else, and must not share a penalty with sex.
         widths = [1] * len(quantities(self.categories_))

@@ -16,6 +16,7 @@ from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
 from galenb.metric.selection import SMALLEST_STAGE
 from galenb.privacy import rare_columns
+from galenb.trajectory.steps import steps
 
 # The settings from here to IMAGINARY_SUBJECTS were chosen by trial. None is tuned to a user's cohort.
 CLIP = 3.0  # standard deviations at which a feature is capped
@@ -36,12 +37,13 @@ class Stager(ClassifierMixin, BaseEstimator):
     """Classify subjects into ordered stages, with calibrated probabilities. It needs no tuning, scaling or imputing.
 
     Stages have an order, and a regression on each subject's place along it can learn from few subjects. But a stage may
-    also have a mark of its own, which only a regression for each stage can find. Either may be linear, or may need to
-    bend. So the Stager fits all four kinds of ridge regression, with random Fourier features (Rahimi and Recht, 2007)
-    for those that bend.
+    also have a mark of its own, which only a regression for each stage can find. Each is fitted in three ways: on
+    the features as they are; on waves across several features at once, which are random Fourier features (Rahimi and
+    Recht, 2007); and on soft steps in each feature, which let its effect set in or level off. That makes six ridge
+    regressions.
 
     A regression's output is no probability, and it looks better on its training rows than it is. So a logistic model
-    turns it into probabilities, and learns to do so from predictions that left each row out. The four sets of
+    turns it into probabilities, and learns to do so from predictions that left each row out. The six sets of
     probabilities are then averaged, with more weight for those that explain the labels better.
 
     Parameters
@@ -69,12 +71,12 @@ class Stager(ClassifierMixin, BaseEstimator):
         Its standard deviation, or infinity if it never varies.
     frequencies_ : ndarray of shape (n_features, 100)
         The random directions of the Fourier features.
-    coef_ : ndarray of shape (n_features + 200, 4, n_classes)
-        For each of the four models, the weights of the standardised and the Fourier features in each class's logit.
-    intercept_ : ndarray of shape (4, n_classes)
+    coef_ : ndarray of shape (4 * n_features + 200, 6, n_classes)
+        For each model, the weights of the standardised features, the waves and the steps in each class's logit.
+    intercept_ : ndarray of shape (6, n_classes)
         The constants in those logits.
-    weights_ : ndarray of shape (4,)
-        The models' shares: linear on the place, linear on each stage, Fourier on the place, and Fourier on each stage.
+    weights_ : ndarray of shape (6,)
+        The models' shares: for the features, the waves and the steps in turn, on the place and then on each stage.
     sizes_ : ndarray of shape (2, n_features)
         Each feature's order of magnitude, by which other units are refused.
     n_features_in_ : int
@@ -105,7 +107,7 @@ class Stager(ClassifierMixin, BaseEstimator):
         self.trust = trust
 
     def fit(self, X: Any, y: Any, severity: Any = None) -> "Stager":
-        """Fit the four regressions, calibrate each, and blend them.
+        """Fit the six regressions, calibrate each, and blend them.
 
         Parameters
         ----------
@@ -137,7 +139,7 @@ class Stager(ClassifierMixin, BaseEstimator):
         self.centre_, self.scale_ = _winsorised_moments(rows)
         self.sizes_ = np.where(np.isfinite(self.scale_), units.sizes(rows), np.nan)  # a constant column is never read
         self.frequencies_ = self._draw_frequencies(self._standard(rows), members)
-        self._fit_models(self._basis(rows), labels, targets=[place, members])
+        self._fit_models(self._bases(rows), labels, targets=[place, members])
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -157,7 +159,7 @@ class Stager(ClassifierMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"column {j}" for j in range(X.shape[1])])
         trusted = [self.trust] if isinstance(self.trust, str) else self.trust
         units.require_same(self.sizes_, X, names, trusted)
-        logits = np.tensordot(self._basis(X), self.coef_, 1) + self.intercept_  # (subjects, models, classes)
+        logits = np.tensordot(np.hstack(self._bases(X)), self.coef_, 1) + self.intercept_  # (subjects, models, classes)
         return self.weights_ @ softmax(logits, axis=2)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -221,11 +223,11 @@ class Stager(ClassifierMixin, BaseEstimator):
         """X in standard deviations, capped, with each gap at the mean."""
         return np.nan_to_num((X - self.centre_) / self.scale_).clip(-CLIP, CLIP)
 
-    def _basis(self, X: np.ndarray) -> np.ndarray:
-        """The standardised features, then the Fourier features. A weighted sum of waves can draw any smooth curve."""
+    def _bases(self, X: np.ndarray) -> list[np.ndarray]:
+        """The standardised features, their waves and their steps. A sum of waves can draw any smooth surface."""
         Z = self._standard(X)
         phases = Z @ self.frequencies_
-        return np.hstack([Z, np.cos(phases), np.sin(phases)])
+        return [Z, np.hstack([np.cos(phases), np.sin(phases)]), steps(Z)]
 
     def _draw_frequencies(self, Z: np.ndarray, members: np.ndarray) -> np.ndarray:
         """(features, WAVES): random directions that lean towards the features in which the stages differ.
@@ -243,17 +245,17 @@ class Stager(ClassifierMixin, BaseEstimator):
         deviations = FREQUENCY * np.sqrt(relevance / relevance.sum())
         return directions * deviations[:, None]
 
-    def _fit_models(self, basis: np.ndarray, labels: np.ndarray, targets: list[np.ndarray]) -> None:
-        """Regress each target on each half of the basis. Sets `coef_`, `intercept_` and `weights_`."""
-        linear = slice(0, len(self.centre_))
-        fourier = slice(len(self.centre_), None)
-        mean = basis.mean(axis=0)
+    def _fit_models(self, bases: list[np.ndarray], labels: np.ndarray, targets: list[np.ndarray]) -> None:
+        """Regress each target on each basis. Sets `coef_`, `intercept_` and `weights_`."""
+        mean = np.concatenate([basis.mean(axis=0) for basis in bases])
+        basis_of_column = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
         coefs, intercepts, likelihoods = [], [], []
-        for half in (linear, fourier):
-            for ridge, held_out in _ridges(basis[:, half] - mean[half], targets):
+        for number, basis in enumerate(bases):
+            its_own = basis_of_column == number
+            for ridge, held_out in _ridges(basis - mean[its_own], targets):
                 to_logits, intercept, likelihood = _calibrate(ridge, held_out, labels)
-                coef = np.zeros((basis.shape[1], len(self.classes_)))  # the other half has no part in this model
-                coef[half] = to_logits
+                coef = np.zeros((len(mean), len(self.classes_)))  # the other bases have no part in this model
+                coef[its_own] = to_logits
                 coefs.append(coef)
                 intercepts.append(intercept)
                 likelihoods.append(likelihood)

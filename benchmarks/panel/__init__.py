@@ -1,0 +1,1 @@
+"""The Forecaster and the Stager against plain methods and two outside peers, on every open cohort."""
