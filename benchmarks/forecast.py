@@ -1,4 +1,4 @@
-"""Time Forecaster.fit at 500 subjects × 150 features × 5 visits, and at ten times the subjects. Data are simulated."""
+"""Time Forecaster.fit on simulated data: at its usual size, and at ten times the subjects, features or visits."""
 
 import timeit
 
@@ -7,25 +7,27 @@ import pandas as pd
 
 import galenb
 
-FEATURES, VISITS = 150, 5
+USUAL = (500, 150, 5)  # subjects, features and visits
+LARGER = ((5000, 150, 5), (500, 1500, 5), (500, 150, 50), (300, 150, 100))
 
 
 def measure() -> list[dict]:
     """A row for each size: what, ours_s, peer_s (None: there is no peer) and note. Times are the best of two."""
-    small, large = _seconds(500), _seconds(5000)
-    rows = [(500, small, ""), (5000, large, f"{large / small:.1f} times as long as for 500")]
-    return [
-        {"what": f"Forecaster.fit, {n:,} × {FEATURES} × {VISITS} visits", "ours_s": s, "peer_s": None, "note": note}
-        for n, s, note in rows
-    ]
+    rows = []
+    for size in (USUAL, *LARGER):
+        seconds = _seconds(*size)
+        note = f"{seconds / rows[0]['ours_s']:.1f} times as long" if rows else ""
+        what = "Forecaster.fit, {:,} × {:,} × {} visits".format(*size)
+        rows.append({"what": what, "ours_s": seconds, "peer_s": None, "note": note})
+    return rows
 
 
-def _seconds(n: int) -> float:
+def _seconds(n: int, n_features: int, n_visits: int) -> float:
     rng = np.random.default_rng(0)
-    owner = np.repeat(np.arange(n), VISITS)
-    years = rng.uniform(0.5, 1.5, (n, VISITS)).cumsum(axis=1).ravel()
+    owner = np.repeat(np.arange(n), n_visits)
+    years = rng.uniform(0.5, 1.5, (n, n_visits)).cumsum(axis=1).ravel() * USUAL[2] / n_visits
     course = rng.normal(size=n)[owner] + rng.normal(0.2, 0.1, n)[owner] * years
-    markers = np.outer(course, rng.normal(0, 0.3, FEATURES)) + rng.normal(size=(n, FEATURES))[owner]
+    markers = np.outer(course, rng.normal(0, 0.3, n_features)) + rng.normal(size=(n, n_features))[owner]
     table = pd.DataFrame(markers + rng.normal(0, 0.3, markers.shape)).add_prefix("x")
     modalities = {"A": list(table)[:90], "B": list(table)[90:]}
     score = (25 - 2 * course + rng.normal(size=len(owner))).round().clip(0, 30)

@@ -23,6 +23,14 @@ def test_visits_are_sorted_and_timed_from_each_baseline():
     np.testing.assert_allclose(frame["time"], [0, 2 / 12, 0, 3 / 12])
 
 
+def test_names_in_numpys_type_of_text_become_plain_ones():
+    table = visits(y=[4.0, 2, 3, 1], S=[1.0, 3, 2, 4], age=[70.0, 60, 60, 70])
+    table.columns = pd.Index(map(np.str_, table.columns), dtype=object)
+    cohort = build(table, modalities={"M": [np.str_("x"), "y*"]}, scores=np.array(["S"]), covariates=np.str_("age"))
+    names = [*cohort.features, *cohort.modalities["M"], *cohort.scores, *cohort.covariates]
+    assert names == ["x", "y", "x", "y", "S", "age"] and {type(name) for name in names} == {str}
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_row_order_changes_nothing(seed):
     table = visits(dx=["AD", "MCI", "NC", "AD"], sex=list("FMMF"))

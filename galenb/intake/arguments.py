@@ -21,15 +21,20 @@ def check(table: object, time_unit: object, date_order: object, stages: Any, min
         raise ValueError(f"`min_follow_ups` must be a whole number, 0 or more, not {min_follow_ups!r}.")
 
 
+def plain(name: Any) -> Any:
+    """A name of NumPy's own type of text, as readers of R's files give, as Python's. scikit-learn refuses a mixture."""
+    return str(name) if isinstance(name, str) else name
+
+
 def names(argument: str, given: Any) -> tuple[str, ...]:
     """One name, or several, as a tuple."""
     if given is None:
         return ()
     if isinstance(given, str):
-        return (given,)
+        return (plain(given),)
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise ValueError(f"`{argument}` must be a list of names, not {given!r}.")
-    listed = tuple(given)
+    listed = tuple(map(plain, given))
     if nested := [name for name in listed if isinstance(name, Iterable) and not isinstance(name, str)]:
         raise ValueError(f"`{argument}` must be a list of names, and {nested[0]!r} is no name.")
     return listed

@@ -9,6 +9,7 @@ import pandas as pd
 from galenb.about import About
 from galenb.errors import nearest
 from galenb.intake import checks
+from galenb.intake.arguments import plain
 from galenb.intake.cells import each
 from galenb.intake.columns import DATE, DEATH, DIAGNOSIS, ICV, KEY, SITE, SUBJECT, TIME, Reader
 from galenb.intake.deaths import Record, times_of_death
@@ -38,6 +39,7 @@ def read(
 ) -> tuple[pd.DataFrame, Roles, About]:
     """The checked visits, ready for `arrange`; and `roles` and `about` with their patterns turned into columns."""
     log = reader.log
+    table = table.rename(columns=plain)
     if not table.index.is_unique or isinstance(table.index, pd.MultiIndex):
         table = table.reset_index(drop=True)  # so that a message can point at one row
     roles = _choose_columns(table, single, roles, reader)
