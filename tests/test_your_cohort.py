@@ -124,7 +124,8 @@ def test_the_paragraph_says_only_what_was_done(clinic):
     text = methods.paragraph(plain, models, ["folds", "forecasts"], None)
     assert "We forecast MMSE with" in text and "40 subjects, with 120 visits" in text
     assert not any(word in text for word in ("Memory", "intracranial", "stage", "risk", "sites", "permuted"))
-    assert [reference[:6] for reference in methods.references(text)] == ["Kalman", "Lu L, "]
+    assert [reference[:6] for reference in methods.references(text)] == ["Geurts", "Kalman", "Lu L, "]
+    assert "trees" not in methods.paragraph(plain[:12], fit_models(plain[:12], ["MMSE"]), ["forecasts"], None)
 
     adjusted = cohort_of(table, icv="icv", volumes=["hip"])
     assert "adjusted 1 of the markers" in methods.paragraph(adjusted, fit_models(adjusted, []), ["training"], None)

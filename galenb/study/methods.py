@@ -10,6 +10,9 @@ from galenb.wording import listed
 
 REFERENCES = {
     "Breiman, 2001": "Breiman L. Random forests. Machine Learning 45, 5-32, 2001.",
+    "Geurts et al., 2006": (
+        "Geurts P, Ernst D, Wehenkel L. Extremely randomized trees. Machine Learning 63, 3-42, 2006."
+    ),
     "Graf et al., 1999": (
         "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification schemes "
         "for survival data. Statistics in Medicine 18, 2529-2545, 1999."
@@ -77,13 +80,14 @@ def _models(models: dict[str, Any], risk_horizon: float | None) -> list[str]:
     if models["forecasters"]:
         sentences.append(
             f"We forecast {listed(list(models['forecasters']))} with a Kalman filter (Kalman, 1960) on the score's "
-            "history, corrected by ridge regression on the subject's other measures. Expected change was the forecast "
-            "less the model's estimate of the present level."
+            f"history, corrected from the subject's other measures by {_corrections(models['forecasters'])}. "
+            "Expected change was the forecast less the model's estimate of the present level."
         )
     if "stager" in models:
         sentences.append(
             f"The stages {listed(list(models['stager'].stages))} were predicted without any score, by a calibrated "
-            "blend of ridge regressions, with random Fourier features (Rahimi and Recht, 2007)."
+            "blend of ridge regressions on linear and nonlinear terms, among them random Fourier features (Rahimi and "
+            "Recht, 2007)."
         )
     if "progression" in models and risk_horizon:
         model = models["progression"]
@@ -119,3 +123,14 @@ def _checks(done: Collection[str]) -> list[str]:
             "The 95% intervals of accuracy resample the subjects, and leave out the variation from refitting."
         )
     return sentences
+
+
+def _corrections(forecasters: dict) -> str:
+    """What improved on the Kalman filter. Forecasters from a small cohort, or from an old file, have no trees."""
+    with_trees = [name for name, forecaster in forecasters.items() if "trees" in forecaster.models_[0]]
+    if not with_trees:
+        return "ridge regression"
+    average = "a weighted average of linear and additive ridge regressions and extra trees (Geurts et al., 2006)"
+    if len(with_trees) == len(forecasters):
+        return average
+    return f"ridge regression or, for {listed(with_trees)}, by {average}"
