@@ -1,5 +1,6 @@
 """Each finding that is stated in words agrees with the table behind it, as the notebooks store it."""
 
+import re
 import runpy
 
 import nbformat
@@ -59,7 +60,7 @@ def test_the_results_page_and_the_pictures_are_the_notebooks():
         ("we can tell neither GALE from PCA", "11", "GALE beats PCA", {"unclear"}),
         ("nor DIML from plain nearest neighbours", "11", "DIML beats kNN", {"unclear"}),
         ("has less error than GALE", "11", "Forecaster beats GALE", {"held"}),
-        ("and more than the best simple rival", "11", "From markers, the Forecaster beats each", {"did not hold"}),
+        ("and as much as the best simple rival", "11", "From markers, the Forecaster beats each", {"unclear"}),
         ("lead over DIML could be chance", "11", "the Stager beats DIML", {"unclear"}),
         ("level with the best simple rival", "11", "Stager beats each", {"unclear"}),
     ],
@@ -70,24 +71,36 @@ def test_notebook_00_says_what_the_verdicts_do(sentence, number, claim, allowed)
 
 
 @pytest.mark.parametrize(
-    ("number", "claim", "sign", "sentence"),
+    ("number", "claim", "sentence"),
     [
         (
             "05",
             "is nuisance, GALE beats the original",
-            1,
             "by {0:.0f} points of relative error (95% interval {1:.0f} to {2:.0f})",
         ),
-        ("09", "uneven world, DIML beats kNN", 1, "{} points more accurate than plain nearest neighbours ({} to {})"),
-        ("11", "GALE beats PCA", 1, "GALE has {}% less error than PCA ({} to {})"),
-        ("11", "DIML beats kNN", 1, "nearest neighbours is {} points ({} to {})"),
-        ("11", "Forecaster beats GALE", 1, "{}% less error than tuned GALE ({} to {})"),
-        ("11", "From markers, the Forecaster beats each", -1, "{0}% more than the best plain control ({2} to {1})"),
+        ("09", "uneven world, DIML beats kNN", "{} points more accurate than plain nearest neighbours ({} to {})"),
+        ("11", "GALE beats PCA", "GALE has {}% less error than PCA ({} to {})"),
+        ("11", "DIML beats kNN", "nearest neighbours is {} points ({} to {})"),
+        ("11", "Forecaster beats GALE", "{}% less error than tuned GALE ({} to {})"),
+        ("11", "From markers, the Forecaster beats each", "best plain control is {}% ({} to {})"),
     ],
 )
-def test_the_readmes_figures_are_the_notebooks(number, claim, sign, sentence):
+def test_the_readmes_figures_are_the_notebooks(number, claim, sentence):
     (figures,) = verdicts(number, claim).evidence.str.findall(r"[-+]\d+\.\d+")
-    assert sentence.format(*(sign * float(figure) for figure in figures)).replace("-", "−") in README
+    assert sentence.format(*(float(figure) for figure in figures)).replace("-", "−") in README
+
+
+def test_the_readmes_figures_are_the_panels():
+    page = (HOME / "docs" / "panel.md").read_text("utf-8")
+    rows = {}
+    for part in ("all", "set aside"):
+        cells = re.search(rf"(?m)^\| markers and past scores \| {part} \|.*", page)[0].split(" | ")
+        rows[part] = [[float(figure) for figure in re.findall(r"[-+]\d+\.\d", cells[column])] for column in (2, 5)]
+    error, interval = rows["all"]
+    assert "{}% less error than the closest control ({} to {})".format(*error) in README
+    assert "intervals score {}% better ({} to {})".format(*interval) in README
+    assert "Both gains are smaller" in README
+    assert all(aside[0] < everyone[0] for aside, everyone in zip(rows["set aside"], rows["all"], strict=True))
 
 
 def test_the_lasso_alone_decides_table_1_under_the_papers_protocol():
