@@ -19,7 +19,7 @@ def test_a_longer_horizon_hides_more_visits_of_the_same_target_and_none_from_tra
     np.testing.assert_array_equal(near.y, far.y)
     np.testing.assert_array_equal(far.training.n_visits, cohort[~test].n_visits)
     assert not set(far.training.subjects) & set(far.history.subjects)
-    assert settings["markers", "several visits"].history.scores.isna().all(axis=None)
+    assert settings["markers", "three visits ahead"].history.scores.isna().all(axis=None)
 
 
 def test_the_interval_score_charges_twenty_times_a_miss():

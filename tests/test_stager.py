@@ -83,6 +83,14 @@ def test_gaps_dead_columns_and_a_wild_value_are_tolerated():
     np.testing.assert_allclose(Stager().fit(X[:, 1:3], y).predict_proba(X[:1, 1:3])[0], model.priors_, atol=1e-4)
 
 
+@pytest.mark.parametrize(("n", "slip"), [(21, 10), (30, 100), (30, -1e6)])
+def test_one_wild_value_does_not_flatten_its_feature_in_a_small_cohort(n, slip):
+    y = np.arange(n + 600) % 3
+    X = np.random.default_rng(0).normal(10, 1, (len(y), 5)) + np.outer(y, [3, 0, 0, 0, 0])
+    X[3, 0] *= slip
+    assert Stager().fit(X[:n], y[:n]).score(X[n:], y[n:]) > 0.7
+
+
 def test_the_fitted_state_is_plain_and_does_not_grow_with_the_cohort():
     small, large = (vars(Stager(list(STAGES)).fit(X, pd.Series(y))) for X, y, _ in (world(70, 0), world(700, 0)))
     for name in (name for name in small if name.endswith("_")):

@@ -9,7 +9,7 @@ from galenb.experiments.folds import held_out
 from galenb.experiments.forecasting import INPUTS, N_FOLDS, Fold, make_fold
 
 N_REPEATS = 2  # of the folds, so that one lucky split decides nothing
-LAGS = {"one visit": 1, "several visits": 3}  # from a history's end to its target, or from baseline if that is nearer
+LAGS = {"one visit ahead": 1, "three visits ahead": 3}  # or from baseline, if that is nearer to the target
 
 
 def tests(cohort: Cohort) -> np.ndarray:

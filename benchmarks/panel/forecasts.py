@@ -14,7 +14,8 @@ from galenb.trajectory.forecaster import UNLIMITED
 
 PLAIN = ("mean", "demographics", "carry-forward", "baseline visit", "last visit", "mean and slope", "mixed model")
 PLAIN += ("PCA", "L2C trees")
-LEASPY = {"Leaspy": 3, "Leaspy, score alone": 0}  # the markers beside the score; it is meant for a handful of measures
+SCORE_ALONE = "Leaspy, score alone"
+LEASPY = {"Leaspy": 3, SCORE_ALONE: 0}  # the markers beside the score; it is meant for a handful of measures
 
 
 def held_out_forecasts(cohort: Cohort, score: str, leaspy_python: str = "") -> pd.DataFrame:
@@ -66,4 +67,6 @@ def _peers(settings: dict[tuple[str, str], Fold], score: str, leaspy_python: str
     results = {"GPBoost": peers.gpboost(training, score, questions)}
     for name, n_markers in LEASPY.items() if leaspy_python else ():
         results[name] = peers.leaspy(training, score, questions, leaspy_python, n_markers)
-    return {(*key, name): results[name][k] for (k, key), name in product(enumerate(settings), results)}
+    answers = {(*key, name): results[name][k] for (k, key), name in product(enumerate(settings), results)}
+    # From markers, a model of the score alone is told nothing, so it does not take part.
+    return {key: answer for key, answer in answers.items() if key[0] == WITH_SCORES or key[2] != SCORE_ALONE}

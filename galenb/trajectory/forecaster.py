@@ -70,9 +70,10 @@ class Forecaster(inputs.HistoryReader):
         The mean years from a history to its target, in training.
     models_ : list of dict
         What was fitted without the score's own history and, if `use_scores`, with it. Each one's "blend" has the shares
-        of the line, the curve and the trees. With under 20 training subjects, the line forecasts alone.
+        of the line, the curve and the trees. With under 20 subjects who have a score after baseline, the line forecasts
+        alone.
     sizes_ : ndarray of shape (2, n_quantities)
-        The order of magnitude of each covariate and score that is read, by which other units are refused.
+        The order of magnitude of each covariate and score that is read, by which a batch in other units is refused.
 
     See Also
     --------
@@ -141,7 +142,7 @@ class Forecaster(inputs.HistoryReader):
         for own_history in self._cases():
             known = self._known(cohort, markers, examples.origin, horizon, own_history)
             model, unseen = ensemble.fit(known, z, examples, self._standard_limits())
-            self.models_.append(model | spread.fit(known, unseen, z - unseen, examples.weight))
+            self.models_.append(model | spread.fit(known, unseen, z - unseen, examples))
         return self
 
     def predict(self, history: Cohort, horizon: Any = 1.0) -> np.ndarray:

@@ -8,11 +8,12 @@ those quantiles, times its own two sizes. So it is lopsided where errors are, as
 import numpy as np
 
 from galenb.trajectory.known import Known
+from galenb.trajectory.pairs import Pairs
 
 # The size of the errors. All were chosen by trial, and a saved model depends on all but the first three.
 PENALTY = 12.0  # draws the fit towards the filter's own deviation, times a constant
 SIDE_WEIGHT = 0.3  # the difference between the two sides has smaller columns, and so is penalised more
-N_STEPS = 20
+N_STEPS = 10
 SHAPE_WEIGHT = 2  # the columns that follow the forecast are this much larger, and so are penalised less
 HISTORY_WEIGHT = 3  # and those that follow the subject's history, this much
 BUMPS = np.arange(-3, 4)  # forecasts, in standard units, around each of which errors may have a size of their own
@@ -23,33 +24,41 @@ LEVELS = np.linspace(0, 1, 401)  # at which the errors' quantiles are kept; a sa
 TINY_ERROR = 1e-6  # added to an error, so that a perfect fit takes no logarithm of 0
 
 
-def fit(known: Known, forecast: np.ndarray, error: np.ndarray, weight: np.ndarray) -> dict[str, np.ndarray]:
+def fit(known: Known, forecast: np.ndarray, error: np.ndarray, examples: Pairs) -> dict[str, np.ndarray]:
     """Learn the "spread", which has the coefficients of the lower and of the upper size, and the "quantiles"."""
     Z = _columns(known, forecast)
-    is_above = error > 0
-    side = np.where(is_above, SIDE_WEIGHT, -SIDE_WEIGHT)
-    both = _log_linear(np.hstack([Z, Z * side[:, None]]), np.abs(error) / known.deviation, weight)
-    shared, difference = np.split(both, 2)
-    spread = np.array([shared - SIDE_WEIGHT * difference, shared + SIDE_WEIGHT * difference])
+    error = error / known.deviation
 
-    below, above = _sizes(known, forecast, spread)
-    return {"spread": spread, "quantiles": _quantiles(error / np.where(is_above, above, below), weight)}
+    # Sizes suit the errors that they were fitted to too well. So each error is divided by a size from the other folds.
+    standardised = np.empty(len(error))
+    for number in np.unique(examples.fold):
+        test = examples.fold == number
+        spread = _two_sides(Z[~test], error[~test], examples.weight[~test])
+        below, above = np.exp(spread @ Z[test].T)
+        standardised[test] = error[test] / np.where(error[test] > 0, above, below)
+    return {"spread": _two_sides(Z, error, examples.weight), "quantiles": _quantiles(standardised, examples.weight)}
 
 
 def interval(model: dict, known: Known, forecast: np.ndarray, coverage: float) -> np.ndarray:
     """(forecasts, 2): the lower and the upper limit. However lopsided the errors, they hold the forecast."""
-    below, above = _sizes(known, forecast, model["spread"])
+    below, above = known.deviation * np.exp(model["spread"] @ _columns(known, forecast).T)
     low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], LEVELS, model["quantiles"])
     return np.column_stack([forecast + min(low, 0) * below, forecast + max(high, 0) * above])
 
 
-def _sizes(known: Known, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """(2, forecasts): the size of error to expect on each side. It is the filter's deviation times a fitted factor."""
-    return known.deviation * np.exp(spread @ _columns(known, forecast).T)
+def _two_sides(Z: np.ndarray, error: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(2, columns): coefficients for the size of a negative and of a positive error. They differ only as they must."""
+    side = np.where(error > 0, SIDE_WEIGHT, -SIDE_WEIGHT)
+    both = _log_linear(np.hstack([Z, Z * side[:, None]]), np.abs(error), weight)
+    shared, difference = np.split(both, 2)
+    return np.array([shared - SIDE_WEIGHT * difference, shared + SIDE_WEIGHT * difference])
 
 
 def _columns(known: Known, forecast: np.ndarray) -> np.ndarray:
-    """What that factor depends on. Errors may grow with the horizon, and be largest anywhere in the score's range."""
+    """A size is the filter's deviation times a factor, which depends on these.
+
+    Errors may grow with the horizon, and be largest anywhere in the score's range.
+    """
     constant = np.ones(len(forecast))
     reach = known.reach.clip(-FARTHEST_REACH, FARTHEST_REACH)
     place = forecast.clip(BUMPS[0], BUMPS[-1])

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, check_random_state
 
-from galenb import units
+from galenb import extremes, units
 from galenb.history import moments
 from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
@@ -293,8 +293,10 @@ def _refined(place: np.ndarray, severity: np.ndarray) -> np.ndarray:
 def _winsorised_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation once wild values are pulled in. A constant or empty column's deviation is ∞.
 
-    A wild value inflates the very deviation by which it is judged, so pulling it in takes a few rounds.
+    A wild value inflates the very deviation by which it is judged, so pulling it in takes a few rounds. The wildest
+    would take many, and are limited first.
     """
+    X = X.clip(*extremes.limits(X))
     centre, scale = moments(X)
     for _ in range(WINSORISING_ROUNDS):
         X = X.clip(centre - CLIP * scale, centre + CLIP * scale)
