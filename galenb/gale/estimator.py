@@ -15,6 +15,7 @@ from galenb.cohort import Cohort, require_markers
 from galenb.estimators import NumberedOutputs, require_choice, require_count, require_weight
 from galenb.gale.local import LocalSolver, Solution
 from galenb.gale.objective import TINY, Gammas, Subject, global_cost, heat_kernel, leading_axes, local_terms
+from galenb.gale.pairs import require_within_limits
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
@@ -265,7 +266,9 @@ class GALE(NumberedOutputs, BaselineScaling):
         """The subjects with every s_jk at 1, from the arrays that `_read` gave."""
         X = self._fill(self._scale(baselines))
         histories = np.split(self._scale(visits), cohort.first[1:])
-        return [Subject.of(x, history[1:], self.edges_) for x, history in zip(X, histories, strict=True)]
+        follow_ups = [history[1:] for history in histories]
+        require_within_limits(follow_ups)
+        return [Subject.of(x, visits, self.edges_) for x, visits in zip(X, follow_ups, strict=True)]
 
     def _with_similarities(self, subjects: Sequence[Subject]) -> list[Subject]:
         """The subjects with their s_jk. A function sees one subject at a time, so that none can affect another."""

@@ -29,6 +29,32 @@ compiled: Any = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "a
 
 
 @compiled
+def distances(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The loop behind `pairs.distances`."""
+    result = np.empty(len(ends))
+    for p in range(len(ends)):
+        one, other = points[ends[p, 0]], points[ends[p, 1]]
+        square = 0.0
+        for c in range(len(one)):
+            square += (one[c] - other[c]) * (one[c] - other[c])
+        result[p] = np.sqrt(square)
+    return result
+
+
+@compiled
+def summed_pulls(points: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The loop behind `pairs.pulls`."""
+    result = np.zeros_like(points)
+    for p in range(len(ends)):
+        j, k = ends[p, 0], ends[p, 1]
+        for c in range(points.shape[1]):
+            pull = weights[p] * (points[j, c] - points[k, c])
+            result[j, c] += pull
+            result[k, c] -= pull
+    return result
+
+
+@compiled
 def inverse_root(G: np.ndarray) -> np.ndarray:
     """G^(-1/2) by Newton–Schulz. A step leaves the Gram matrix near a multiple of I, so a few products do."""
     r = len(G)
@@ -64,7 +90,9 @@ def sweeps(
     start: np.ndarray,
     W0: np.ndarray,
     allowed: np.ndarray,
-    C: np.ndarray,
+    points: np.ndarray,
+    ends: np.ndarray,
+    to_unit: np.ndarray,
     B: np.ndarray,
     offsets: np.ndarray,
     w: np.ndarray,
@@ -81,6 +109,7 @@ def sweeps(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Minimise Σ w_p ‖(C B Wᵀ)_p‖ + Σ γ2_g √(‖W − W0‖² in group g + offsets_g²) + γ3 ‖W‖_G1 over orthonormal W.
 
+    Row p of C is the difference between the `points` that are its `ends`, times `to_unit[p]`.
     Feature j belongs to `groups[j]`, and W is zero where `allowed` is; `coordinates` explains those and `offsets`.
     The multipliers of the three terms are L1, L2 and L3. They step by `sigma1`, `sigma2` and `sigma3`, and W's step
     starts at 1. Below, `size` and `gaps` add up the squares of a norm's vector, and `pull` those of its multiplier.
@@ -90,7 +119,7 @@ def sweeps(
     r, d = start.shape
     W, before, best, M = start.copy(), start.copy(), start.copy(), np.zeros_like(start)
     L1, L2, L3, L2_offset = np.zeros((len(w), r), F), np.zeros_like(W), np.zeros_like(W), np.zeros_like(offsets)
-    Y_before = C @ (B @ W.T)
+    Y_before = points @ (B @ W.T)
     gaps, pulls, group_gaps, group_pulls = np.empty(d, F), np.empty(d, F), offsets.copy(), offsets.copy()
     history, lowest, step = np.empty(max_iter + 1), np.inf, F(1)
     for sweep in range(max_iter + 1):
@@ -98,19 +127,23 @@ def sweeps(
 
         # The local term has a multiplier for each pair. Their joint force on W is left in M.
         if len(w):
-            Y = C @ (B @ W.T)
+            Y = points @ (B @ W.T)
+            Y_ahead, on_points = F(2) * Y - Y_before, np.zeros_like(Y)
             for p in range(len(w)):
+                a, b = ends[p, 0], ends[p, 1]
                 size = pull = F(0)
                 for c in range(r):
-                    L1[p, c] += sigma1[p] / step * (F(2) * Y[p, c] - Y_before[p, c])
-                    size += Y[p, c] * Y[p, c]
+                    L1[p, c] += sigma1[p] * to_unit[p] / step * (Y_ahead[a, c] - Y_ahead[b, c])
+                    size += (Y[a, c] - Y[b, c]) * (Y[a, c] - Y[b, c])
                     pull += L1[p, c] * L1[p, c]
-                value += w[p] * np.sqrt(size)
+                value += w[p] * to_unit[p] * np.sqrt(size)
                 clip = w[p] / max(np.sqrt(pull), w[p], TINY)
                 for c in range(r):
                     L1[p, c] *= clip
+                    on_points[a, c] += to_unit[p] * L1[p, c]
+                    on_points[b, c] -= to_unit[p] * L1[p, c]
             Y_before = Y
-            np.dot(L1.T @ C, B, M)
+            np.dot(on_points.T @ points, B, M)
 
         # One pass steps both L2 and L3. L3 has a ball for each column within each modality, and is clipped at once.
         gaps[:], pulls[:] = 0, 0

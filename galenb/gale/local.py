@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import norm
 
+from galenb.gale import pairs
 from galenb.gale.coordinates import Coordinates, occupied
 from galenb.gale.objective import TINY, Gammas, Subject, block_norms, local_terms, row_norms
 
@@ -175,7 +176,7 @@ class LocalSolver:
 
     def _cost(self, V: np.ndarray, subject: Subject, coordinates: Coordinates, B: np.ndarray) -> float:
         """The subject's objective, as the coordinates see it."""
-        local = subject.weights @ row_norms(subject.C @ (B @ V.T))
+        local = subject.inconsistency_of(B @ V.T)
         by_coordinate = ((V - coordinates.W0) ** 2).sum(axis=0)
         by_group = np.bincount(coordinates.groups, by_coordinate, minlength=len(coordinates.offsets))
         alignment = coordinates.prices @ np.sqrt(coordinates.offsets**2 + by_group)
@@ -215,15 +216,19 @@ class LocalSolver:
         tau = 1 / (sigma1 + sigma2 + sigma3)
 
         # The pairs share σ1 by weight. Pairs that point the same way add up, and the largest eigenvalue says how much.
-        overlap = np.linalg.eigvalsh((subject.C.T * w) @ subject.C).max(initial=TINY)
+        scatter = subject.points.T @ pairs.pulls(subject.points, subject.ends, w / subject.lengths**2)
+        overlap = np.linalg.eigvalsh(scatter).max(initial=TINY)
         sigma1_by_pair = sigma1 * w / overlap
 
         # The kernel gets the objective times τ. Its own step is then 1, and any size of γ fits in float32.
+        unit = subject.lengths.max(initial=TINY)  # so that features of any size do too
         V, history, converged = sweeps(
             start=coordinates.start.astype(np.float32),
             W0=coordinates.W0.astype(np.float32),
             allowed=coordinates.allowed.astype(np.float32),
-            C=subject.C.astype(np.float32),
+            points=(subject.points / unit).astype(np.float32),
+            ends=subject.ends,
+            to_unit=(unit / subject.lengths).astype(np.float32),
             B=B.astype(np.float32),
             offsets=coordinates.offsets.astype(np.float32),
             w=np.float32(tau * w),

@@ -19,6 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import norm
 
+from galenb.gale import pairs
+
 RANK_ROUND_OFF = 1e-12  # among differences of length 1, a smaller singular value is round-off
 TINY = 1e-300  # near the least float64: it stands in for a zero that would be divided by
 
@@ -35,38 +37,39 @@ class Gammas(NamedTuple):
 class Subject:
     """One subject's part of Eq. 4.
 
-    The local term sees the follow-ups only through their differences, one for each of the p pairs that differ. Scaled
-    to length 1, these are the rows of C @ B. The rows of B are an orthonormal basis of the k directions that they
-    span. Without gaps, k is below the number of follow-ups, so the wide matrix grows with the visits, not the pairs.
+    The local term sees the follow-ups only through their differences, one for each of the p pairs that differ. The
+    rows of B are an orthonormal basis of the k directions that those span. Without gaps, k is below the number of
+    follow-ups. In that basis, a pair's difference is that of two `points`; the module `pairs` explains them.
     """
 
     x: np.ndarray  # (d,) the baseline
     moves: np.ndarray  # (d,) whether a feature's modality differs between the follow-ups
-    C: np.ndarray  # (p, k)
     B: np.ndarray  # (k, moves.sum())
+    points: np.ndarray  # (m, k)
+    ends: np.ndarray  # (p, 2) each pair's points
     lengths: np.ndarray  # (p,) each ‖x_j − x_k‖
     similarities: np.ndarray  # (p,) each s_jk
 
     @classmethod
     def of(cls, x: np.ndarray, follow_ups: np.ndarray, edges: np.ndarray) -> "Subject":
         """From a baseline and the (visits, d) follow-ups, with every s_jk at 1. A gap gives no difference."""
-        highest = np.fmax.reduce(follow_ups, initial=-np.inf)  # fmax and fmin pass over gaps
-        lowest = np.fmin.reduce(follow_ups, initial=np.inf)
-        modality_moves = np.logical_or.reduceat(highest > lowest, edges[:-1])
+        modality_moves = np.logical_or.reduceat(pairs.changes(follow_ups), edges[:-1])
         moves = np.repeat(modality_moves, np.diff(edges))
+        points, ends, spanning = pairs.as_points(follow_ups[:, moves])
+        lengths = pairs.distances(points, ends)
+        differ = lengths > 0
 
-        visits = follow_ups[:, moves]
-        each_pair_once = np.tri(len(visits), k=-1, dtype=bool)
-        differences = (visits[:, None] - visits)[each_pair_once]
-        differences[np.isnan(differences)] = 0
-        lengths = norm(differences, axis=1)
-        differences = differences[lengths > 0]
-        lengths = lengths[lengths > 0]
+        spanning = spanning[differ[spanning]]
+        directions = (points[ends[spanning, 0]] - points[ends[spanning, 1]]) / lengths[spanning, None]
+        _, singular_values, Vt = np.linalg.svd(directions, full_matrices=False)
+        B = Vt[singular_values > RANK_ROUND_OFF]
+        return cls(x, moves, B, points @ B.T, ends[differ], lengths[differ], similarities=np.ones(differ.sum()))
 
-        U, singular_values, Vt = np.linalg.svd(differences / lengths[:, None], full_matrices=False)
-        spanned = singular_values > RANK_ROUND_OFF
-        C = (U * singular_values)[:, spanned]
-        return cls(x, moves, C, Vt[spanned], lengths, similarities=np.ones(len(lengths)))
+    @property
+    def C(self) -> np.ndarray:
+        """(p, k): the rows of C @ B are the differences, at length 1. It can be large, so it is not kept."""
+        later, earlier = self.ends.T
+        return (self.points[later] - self.points[earlier]) / self.lengths[:, None]
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -81,14 +84,17 @@ class Subject:
 
     def differences(self) -> np.ndarray:
         """The (p, d) differences, of length 1."""
-        D = np.zeros((len(self.C), len(self.x)))
+        D = np.zeros((len(self.ends), len(self.x)))
         D[:, self.moves] = self.C @ self.B
         return D
 
     def inconsistency(self, W: np.ndarray) -> float:
         """Eq. 4's local term, without γ1."""
-        projected = self.C @ (self.B @ W[self.moves])
-        return float(self.weights @ norm(projected, axis=1))
+        return self.inconsistency_of(self.B @ W[self.moves])
+
+    def inconsistency_of(self, seen: np.ndarray) -> float:
+        """The same, from what W sees of the basis B: the (k, r) product of the two."""
+        return float(2 * self.similarities @ pairs.distances(self.points @ seen, self.ends))
 
 
 def heat_kernel(squared_distances: np.ndarray, width: float) -> np.ndarray:

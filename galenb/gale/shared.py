@@ -21,6 +21,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
+from galenb.gale import pairs
 from galenb.gale.objective import TINY, Gammas, Subject, block_norms, leading_axes, polar, row_norms
 
 # The constants from here to the allowances for round-off were chosen by trial on the benchmarks.
@@ -68,7 +69,7 @@ class Evaluation(NamedTuple):
     pair_weights: np.ndarray  # (pairs,)
     block_weights: np.ndarray  # (modalities, r)
     projected_baselines: np.ndarray  # (n, r)
-    projected_pairs: np.ndarray  # (pairs, r)
+    projected_points: np.ndarray  # (points, r)
 
 
 class Start(NamedTuple):
@@ -141,18 +142,18 @@ class SharedProblem:
 
         self.lead = block_diag(*leads)
         self.lead_edges = np.cumsum([0] + [lead.shape[1] for lead in leads]).tolist()
+        self.lead_moves = np.repeat(moves[edges[:-1]], np.diff(self.lead_edges))
         self.X_lead = self.X @ self.lead
 
     def _stack_pairs(self, subjects: Sequence[Subject], moves: np.ndarray) -> None:
-        """Join everyone's C and B, so that the rows of C @ B are all the δ_p, in the features that move."""
-        self.C = sparse.block_diag([subject.C for subject in subjects], format="csr")
-        self.B = np.zeros((self.C.shape[1], moves.sum()))
-        first = 0
-        for subject in subjects:
-            end = first + len(subject.B)
-            self.B[first:end, subject.moves[moves]] = subject.B
-            first = end
-        self.B_lead = self.B @ self.lead[self.moves]
+        """Join everyone's points, in the features that move. Each δ_p is the difference of two, over its length."""
+        firsts = np.cumsum([0] + [len(subject.points) for subject in subjects], dtype=np.int32)
+        self.points = np.zeros((firsts[-1], moves.sum()))
+        for subject, (first, end) in zip(subjects, pairwise(firsts), strict=True):
+            self.points[first:end, subject.moves[moves]] = subject.points @ subject.B
+        self.ends = np.vstack([subject.ends + first for subject, first in zip(subjects, firsts, strict=False)])
+        self.lengths = np.concatenate([subject.lengths for subject in subjects])
+        self.points_lead = self.points @ self.lead[self.moves][:, self.lead_moves]
         self.pair_weights = np.concatenate([subject.weights for subject in subjects])
         self.turning_costs = np.concatenate([_turning_costs(subject) for subject in subjects])
 
@@ -163,9 +164,9 @@ class SharedProblem:
         pair_caps = prices.local * gamma2 * np.maximum(self.turning_costs, TINY)
         sparsity_cap = prices.sparsity * gamma2 * np.sqrt(self.d / self.r)
 
-        pairs = np.fmin(gammas.local * self.pair_weights, pair_caps)
+        capped = np.fmin(gammas.local * self.pair_weights, pair_caps)
         sparsity = gammas.sparsity + self.n * min(gammas.sparsity, sparsity_cap)  # W0's own G1, and the n subjects'
-        return Weights(pairs, sparsity)
+        return Weights(capped, sparsity)
 
     def solve(self, weights: Weights, from_pca: bool = False) -> np.ndarray:
         """The W0, (d, r), that minimises the shared problem. With `from_pca`, no eigenproblem supplies a start."""
@@ -236,22 +237,23 @@ class SharedProblem:
     def _evaluate(self, W: np.ndarray, weights: Weights, delta: float = UNSMOOTHED) -> Evaluation:
         """The objective at an orthonormal W, with each norm ‖v‖ smoothed to √(‖v‖² + δ²)."""
         projected_baselines = self.X @ W
-        projected_pairs = self.C @ (self.B @ W[self.moves])
+        projected_points = self.points @ W[self.moves]
 
         # By Pythagoras, ‖x − W Wᵀ x‖² = ‖x‖² − ‖Wᵀ x‖². That also counts the part of x that lies outside `basis`.
         squares = np.maximum(self.squared_lengths - (projected_baselines * projected_baselines).sum(axis=1), 0)
         smoothing = (CANCELLATION + delta**2 / RESIDUAL_CALM) * self.squared_lengths
         residuals = np.sqrt(squares + smoothing + LEAST_SQUARED_RESIDUAL)
-        pairs = np.hypot(row_norms(projected_pairs), delta)
+        seen = pairs.distances(projected_points, self.ends) / self.lengths  # each ‖Wᵀ δ_p‖
+        seen = np.sqrt(seen * seen + delta**2)
         blocks = np.hypot(block_norms(W, self.edges), delta)
 
         return Evaluation(
-            value=residuals.sum() + weights.pairs @ pairs + weights.sparsity * blocks.sum(),
+            value=residuals.sum() + weights.pairs @ seen + weights.sparsity * blocks.sum(),
             residual_weights=1 / residuals,
-            pair_weights=weights.pairs / pairs,
+            pair_weights=weights.pairs / seen,
             block_weights=weights.sparsity / blocks,
             projected_baselines=projected_baselines,
-            projected_pairs=projected_pairs,
+            projected_points=projected_points,
         )
 
     def _starts(self, weights: Weights) -> list[np.ndarray]:
@@ -290,9 +292,10 @@ class SharedProblem:
                 break
             before = here.value
 
-            of_baselines = (self.X_lead.T * here.residual_weights) @ self.X_lead
-            of_pairs = self.B_lead.T @ (self.C.T @ sparse.diags_array(here.pair_weights) @ self.C @ self.B_lead)
-            scatter = of_baselines - of_pairs
+            scatter = (self.X_lead.T * here.residual_weights) @ self.X_lead
+            scatter[np.ix_(self.lead_moves, self.lead_moves)] -= self.points_lead.T @ self._pulls(
+                self.points_lead, here
+            )
 
             # Each block offers its own eigenvectors, and the r with the largest eigenvalues win.
             offers = [np.linalg.eigh(scatter[first:end, first:end]) for first, end in pairwise(start.blocks)]
@@ -301,12 +304,16 @@ class SharedProblem:
             W = self.lead @ eigenvectors[:, np.argsort(eigenvalues)[-self.r :]]
         return W
 
+    def _pulls(self, projected_points: np.ndarray, here: Evaluation) -> np.ndarray:
+        """How hard the pairs pull on each of these points, under the weights of Eq. 8."""
+        return pairs.pulls(projected_points, self.ends, here.pair_weights / self.lengths**2)
+
     def _gradient(self, W: np.ndarray, here: Evaluation) -> np.ndarray:
         """The gradient of the smoothed objective in W."""
         of_g1 = W * np.repeat(here.block_weights, np.diff(self.edges), axis=0)
         of_residuals = self.X.T @ (here.residual_weights[:, None] * here.projected_baselines)
         gradient = of_g1 - of_residuals
-        gradient[self.moves] += self.B.T @ (self.C.T @ (here.pair_weights[:, None] * here.projected_pairs))
+        gradient[self.moves] += self.points.T @ self._pulls(here.projected_points, here)
         return gradient
 
     def _descend(self, start: np.ndarray, weights: Weights, delta: float) -> np.ndarray:
