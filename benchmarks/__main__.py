@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import forecast, gale, metric, reading
 
 # Those that report memory come first: a new process starts with its parent's peak.
-PARTS = {"scale": gale.scale, "metric": metric.measure}
+PARTS = {"scale": gale.scale, "visits": gale.visits, "metric": metric.measure}
 PARTS |= {part.__name__: part for part in (gale.dense, gale.manifold, gale.floor, gale.cores, gale.grid, gale.search)}
 PARTS |= {"forecast": forecast.measure, "reading": reading.measure, "start": gale.start}
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"

@@ -15,14 +15,15 @@ def measure() -> list[dict]:
     """A row for each size: what, ours_s, peer_s (None: there is no peer) and note. Times are the best of two."""
     rows = []
     for size in (USUAL, *LARGER):
-        seconds = _seconds(*size)
+        seconds = _seconds(simulated(*size))
         note = f"{seconds / rows[0]['ours_s']:.1f} times as long" if rows else ""
         what = "Forecaster.fit, {:,} × {:,} × {} visits".format(*size)
         rows.append({"what": what, "ours_s": seconds, "peer_s": None, "note": note})
     return rows
 
 
-def _seconds(n: int, n_features: int, n_visits: int) -> float:
+def simulated(n: int, n_features: int, n_visits: int) -> galenb.Cohort:
+    """Subjects who decline along one course, followed for about five years."""
     rng = np.random.default_rng(0)
     owner = np.repeat(np.arange(n), n_visits)
     years = rng.uniform(0.5, 1.5, (n, n_visits)).cumsum(axis=1).ravel() * USUAL[2] / n_visits
@@ -31,9 +32,12 @@ def _seconds(n: int, n_features: int, n_visits: int) -> float:
     table = pd.DataFrame(markers + rng.normal(0, 0.3, markers.shape)).add_prefix("x")
     modalities = {"A": list(table)[:90], "B": list(table)[90:]}
     score = (25 - 2 * course + rng.normal(size=len(owner))).round().clip(0, 30)
-    cohort = galenb.Cohort.from_frame(
+    return galenb.Cohort.from_frame(
         table.assign(id=owner, t=years, MMSE=score), subject="id", time="t", modalities=modalities, scores=["MMSE"]
     )
+
+
+def _seconds(cohort: galenb.Cohort) -> float:
     return min(timeit.repeat(lambda: galenb.Forecaster("MMSE").fit(cohort), number=1, repeat=2))
 
 

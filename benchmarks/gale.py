@@ -19,6 +19,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import galenb
+from benchmarks.forecast import simulated
 from benchmarks.peers import DenseAlgorithm3, conjugate_gradient
 from galenb import GALE, plots
 from galenb.experiments import jobs
@@ -120,7 +121,7 @@ def floor() -> list[dict]:
     GALE(60, 1, 0.01, 0.01).fit(cohort)
     kernel.sweeps = compiled
     arguments = calls[-1] | {"tol": 0.0, "max_iter": 40}
-    W, C, B = arguments["start"], arguments["C"], arguments["B"]
+    W, C, B = arguments["start"], arguments["points"], arguments["B"]
     G, L = np.float32(np.cov(W)), np.ones((len(C), len(W)), np.float32)
     with threadpool_limits(1):
         sweep = best(lambda: compiled(**arguments), 20) / len(compiled(**arguments)[1])
@@ -189,6 +190,24 @@ def _sized(n: int, copies: int) -> tuple[float, float]:
     }
     features = pd.concat([c.features.add_prefix(str(k)) for k, c in enumerate(cohorts)], axis=1)
     cohort = replace(cohorts[0], features=features, modalities=modalities).only(list(modalities))
+    return _seconds_and_peak(cohort)
+
+
+def visits() -> list[dict]:
+    rows = []
+    for n_visits in (5, 50, 100):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            seconds, peak = fresh.submit(_followed, n_visits).result()
+        note = f"{seconds / rows[0]['ours_s']:.1f} times as long; " if rows else ""
+        rows.append(row(f"GALE, 300 × 150 × {n_visits} visits", seconds, None, f"{note}{peak:.1f} GB at most"))
+    return rows
+
+
+def _followed(n_visits: int) -> tuple[float, float]:
+    return _seconds_and_peak(simulated(300, 150, n_visits))
+
+
+def _seconds_and_peak(cohort: galenb.Cohort) -> tuple[float, float]:
     GALE().fit(galenb.load("simulated", n_subjects=9))
     began = time.perf_counter()
     GALE().fit_transform(cohort)

@@ -36,25 +36,34 @@ def trusted(about: About) -> tuple[str, ...]:
     return (*about.trust, *(name for name, limits in about.ranges.items() if np.isfinite(limits).all()))
 
 
-def _logarithms(values: np.ndarray) -> np.ma.MaskedArray:
-    """Gaps and zeros say nothing of a unit, and are masked."""
-    return np.ma.log10(np.nan_to_num(np.abs(values)))
+def _logarithms(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values' logarithms, and each column's count of them. Gaps and zeros say nothing of a unit, and give NaN."""
+    size = np.abs(values)
+    logs = np.log10(np.where(size > 0, size, np.nan))
+    return logs, np.count_nonzero(size > 0, axis=0)
 
 
 def sizes(per_subject: np.ndarray) -> np.ndarray:
     """(2, columns), from a row for each subject. A column that too few subjects have gets NaN."""
-    logs = _logarithms(per_subject)
-    found = np.ma.array([logs.mean(axis=0), logs.std(axis=0)]).filled(np.nan)
-    return np.where(logs.count(axis=0) >= FEWEST_SUBJECTS, found, np.nan)
+    logs, known = _logarithms(per_subject)
+    enough = known >= FEWEST_SUBJECTS
+    found = np.full((2, len(known)), np.nan)
+    found[:, enough] = np.nanmean(logs[:, enough], axis=0), np.nanstd(logs[:, enough], axis=0)
+    return found
+
+
+def _medians(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each column's median, or NaN if it is empty. Gaps sort last. NumPy's `nanmedian` is several times slower."""
+    middle = np.array([(known - 1) // 2, known // 2])
+    return np.take_along_axis(np.sort(logs, axis=0), middle, axis=0).mean(axis=0)
 
 
 def mismatches(
     trained: np.ndarray, per_subject: np.ndarray, names: Sequence[str], trusted: Sequence[str], margin: Margin
 ) -> dict[str, str]:
     """The columns whose typical size here is beyond `margin` from the `trained` sizes, each with a sentence."""
-    logs = _logarithms(per_subject)
-    known = logs.count(axis=0)
-    shift = np.ma.median(logs, axis=0).filled(np.nan) - trained[0]
+    logs, known = _logarithms(per_subject)
+    shift = _medians(logs, known) - trained[0]
     by_chance = trained[1] * (margin.deviations + STANDARD_ERRORS / np.sqrt(known.clip(1)))
     far = (np.abs(shift) > np.maximum(np.log10(margin.factor), by_chance)) & (known >= margin.subjects)
     found = {}

@@ -130,6 +130,16 @@ def test_beyond_the_horizons_seen_the_whole_decline_goes_on():
     np.testing.assert_allclose((then - now).mean(), -4, atol=0.2)
 
 
+@pytest.mark.parametrize("use_scores", [True, False])
+def test_past_the_end_of_the_study_the_decline_goes_on(use_scores):
+    rng = np.random.default_rng(0)
+    own = rng.normal(size=(300, 1))
+    cohort = cohort_of(np.arange(4), own - np.arange(4) + rng.normal(0, 0.1, (300, 4)), marker=own)
+    model = Forecaster("S", use_scores).fit(cohort)
+    model.models_[-1]["blend"] = np.array([0, 1, 0])  # the curve, whose steps level off
+    np.testing.assert_allclose((model.predict(cohort, 2) - own[:, 0]).mean(), -5, atol=0.25)
+
+
 @pytest.mark.parametrize(("n", "n_models"), [(8, 1), (19, 1), (20, 3)])
 def test_a_small_cohort_gets_the_line_alone_and_is_saved_as_it_is(tmp_path, n, n_models):
     cohort = cohort_of(np.arange(3), np.random.default_rng(0).normal(size=(n, 3)))

@@ -14,6 +14,7 @@ The features are sorted by modality, and modality m has the rows from `edges[m]`
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def residuals(X: np.ndarray, W0: np.ndarray) -> np.ndarray:
 
 def block_norms(W: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The length of each column within each modality, (..., modalities, r). Their sum is the G1 norm."""
-    blocks = np.split(W, edges[1:-1], axis=-2)
+    blocks = [W[..., first:end, :] for first, end in pairwise(edges.tolist())]
     squares = [np.einsum("...jc,...jc->...c", block, block) for block in blocks]
     return np.sqrt(np.stack(squares, axis=-2))
 

@@ -8,13 +8,15 @@ for each pattern of gaps among its partners. Without gaps, the points are the vi
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 # Both grow with the square of a subject's visits. Either limit is about 2 GB of memory.
 MOST_PAIRS = 20_000_000
 MOST_EXTRA_VALUES = 100_000_000  # in the points that gaps add
+
+LAYOUTS_KEPT = 64  # most subjects share a few
 
 
 def as_points(visits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -23,15 +25,10 @@ def as_points(visits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     The pairs in which some point first appears link every point to its partners. So any difference is a sum of theirs.
     """
     gaps = np.isnan(visits)
-    pattern = _patterns(gaps)
-    partners = _each_pair(len(visits))
-    keys = partners * len(visits) + pattern[partners[:, ::-1]]  # a visit, and its partner's pattern
-    keys, first_place, ends = np.unique(keys, return_index=True, return_inverse=True)
-    visit, partners_pattern = np.divmod(keys, max(len(visits), 1))
-
+    visit, partner, ends, spanning = _layout(_patterns(gaps))
     lowest = np.fmin.reduce(visits, initial=np.inf)  # taken off, so that small differences keep their digits
-    points = np.where(gaps[visit] | gaps[partners_pattern], 0, visits[visit] - lowest)
-    return points, ends.astype(np.int32), np.unique(first_place // 2)
+    points = np.where(gaps[visit] | gaps[partner], 0, visits[visit] - lowest)
+    return points, ends, spanning
 
 
 def require_within_limits(histories: Sequence[np.ndarray]) -> None:
@@ -45,8 +42,8 @@ def require_within_limits(histories: Sequence[np.ndarray]) -> None:
     extra_values = 0
     for visits in histories:
         n_patterns = len(set(_patterns(np.isnan(visits))))
-        n_changing = int(changes(visits).sum())
-        extra_values += len(visits) * max(n_patterns - 1, 0) * n_changing
+        if n_patterns > 1:
+            extra_values += len(visits) * (n_patterns - 1) * int(changes(visits).sum())
     if extra_values > MOST_EXTRA_VALUES:
         raise ValueError(
             "GALE keeps a copy of each follow-up for every pattern of gaps among that subject's visits. Here those "
@@ -76,13 +73,18 @@ def pulls(points: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> np.ndarr
     return kernel.summed_pulls(np.ascontiguousarray(points), ends, weights)
 
 
-def _patterns(gaps: np.ndarray) -> np.ndarray:
+def _patterns(gaps: np.ndarray) -> tuple[int, ...]:
     """For each row, the first row that has the same gaps."""
     first_with: dict[bytes, int] = {}
-    return np.array([first_with.setdefault(row.tobytes(), i) for i, row in enumerate(gaps)], int)
+    return tuple(first_with.setdefault(row.tobytes(), i) for i, row in enumerate(gaps))
 
 
-@cache
-def _each_pair(n: int) -> np.ndarray:
-    """(pairs, 2): every two of n visits, the later one first."""
-    return np.column_stack(np.tril_indices(n, k=-1))
+@lru_cache(LAYOUTS_KEPT)
+def _layout(patterns: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's visit, and a partner whose gaps it takes; each pair's two points; and the spanning pairs."""
+    n_visits = len(patterns)
+    visits = np.column_stack(np.tril_indices(n_visits, k=-1))  # (pairs, 2), the later visit first
+    partners = np.array(patterns, int)[visits[:, ::-1]]
+    points, first_place, ends = np.unique(visits * n_visits + partners, return_index=True, return_inverse=True)
+    visit, partner = np.divmod(points, max(n_visits, 1))
+    return visit, partner, ends.astype(np.int32), np.unique(first_place // 2)

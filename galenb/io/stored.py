@@ -49,7 +49,7 @@ class Layout:
 
 
 # These are absent from some fits, and are then stored as None or left out of their dict.
-OPTIONAL = {"feature names", "mu", "axes", "dynamics", "horizons", "times", "curve", "trees"}
+OPTIONAL = {"feature names", "mu", "axes", "dynamics", "seen", "times", "curve", "trees"}
 
 _COLUMNS = {"feature names": "feature_names_in_", "features": "n_features_in_"}
 _CLASSES = {"classes": "classes_", "subjects": "n_subjects_"} | _COLUMNS
@@ -113,7 +113,7 @@ LAYOUTS = {
         Forecaster,
         ("score", "use_scores", "limits"),
         {"limits": "limits_", "usual horizon": "usual_horizon_", "regressions": "models_"} | _HISTORIES,
-        {"regressions": (*_LINE, "horizons", "times", "curve", "trees", "blend", "spread", "quantiles")},
+        {"regressions": (*_LINE, "seen", "times", "curve", "trees", "blend", "spread", "quantiles")},
     ),
     "Progression": Layout(
         Progression,

@@ -25,8 +25,10 @@ STEP_WEIGHT = 3
 BEND = 1.0  # of the line, in standard deviations
 PAIRS_FOR_TREES = 3  # of each subject, drawn afresh for each fold's forest
 FEWEST_FOR_ALL_THREE = 20  # subjects; with fewer, a tree could hardly split, and the line forecasts alone
-SEEN_HORIZONS = (0.01, 0.99)  # the quantiles of the training horizons, between which the curve and trees are trusted
+SEEN = (0.01, 0.99)  # the quantiles of the training times, between which the curve and the trees are trusted
+SLACK = (1.0, 1.1)  # on those two, since visits are seldom on time
 N_SHARES = 20  # a share is tried in steps of 1 / 20
+WILD = 4  # in setting the shares, an error counts as no more than this many times the mean error
 
 TINY_LOSS = 1e-12  # added to a squared error, so that a perfect fit divides nothing by 0
 
@@ -48,7 +50,8 @@ def fit(known: Known, y: np.ndarray, examples: Pairs, limits: np.ndarray) -> tup
     unseen = [by_line]
 
     if examples.n_subjects >= FEWEST_FOR_ALL_THREE:
-        model["horizons"] = np.quantile(known.horizon, SEEN_HORIZONS)
+        spans = [known.horizon, known.followed, known.followed + known.horizon]
+        model["seen"] = SLACK * np.quantile(spans, SEEN, axis=1).T
         model["times"] = np.array(moments(known.times))
         model["curve"], by_curve = _fit_ridge(_curve(model, known, blocks), y, examples, limits, bend=0)
         model["trees"], change = _fit_trees(known, blocks, y - _start(known), examples)
@@ -60,24 +63,41 @@ def fit(known: Known, y: np.ndarray, examples: Pairs, limits: np.ndarray) -> tup
 
 def predict(model: dict, known: Known, limits: np.ndarray) -> np.ndarray:
     """The average's forecasts."""
-    screened = inputs.screened(known.wide, model["screens"], known.origin)
-    blocks = [*inputs.standard_blocks(known.blocks, model["moments"], known.origin), screened]
-
-    def by_lines(at: Known) -> list[np.ndarray]:
-        fits = zip(model["coefficients"], model["bends"], strict=True)
-        return [ridge.predict(_line(at, blocks), beta, limits, bend) for beta, bend in fits]
-
-    forecasts = by_lines(known)
+    forecasts = _by_lines(model, known, _blocks(model, known), limits)
     if "trees" in model:
-        # The curve and the trees know nothing of a horizon unlike those that they saw. So they forecast to the nearest
-        # one that they did see, and the line goes the rest of the way.
-        nearest = known._replace(horizon=known.horizon.clip(*model["horizons"]))
-        rest = forecasts[0] - by_lines(nearest)[0]
+        # The curve and the trees know nothing of times unlike those that they saw. So they make the nearest forecast
+        # of a kind that they did see, and the line goes the rest of the way.
+        nearest = _nearest_seen(known, model["seen"])
+        blocks = _blocks(model, nearest)
+        rest = forecasts[0] - _by_lines(model, nearest, blocks, limits)[0]
         by_curve = ridge.predict(_curve(model, nearest, blocks), model["curve"], limits, bend=0)
         change = trees.predict(model["trees"], _for_trees(nearest, blocks, slice(None)))
-        by_trees = (_start(known) + change).clip(*limits)
+        by_trees = (_start(nearest) + change).clip(*limits)
         forecasts += [by_curve + rest, by_trees + rest]
     return (model["blend"] @ forecasts).clip(*limits)
+
+
+def _blocks(model: dict, known: Known) -> Blocks:
+    screened = inputs.screened(known.wide, model["screens"], known.origin)
+    return [*inputs.standard_blocks(known.blocks, model["moments"], known.origin), screened]
+
+
+def _by_lines(model: dict, known: Known, blocks: Blocks, limits: np.ndarray) -> list[np.ndarray]:
+    design = _line(known, blocks)
+    fits = zip(model["coefficients"], model["bends"], strict=True)
+    return [ridge.predict(design, beta, limits, bend) for beta, bend in fits]
+
+
+def _nearest_seen(known: Known, seen: np.ndarray) -> Known:
+    """The same forecasts, moved within the ranges of horizons, origins and targets that were `seen` in training.
+
+    A history that is longer than any seen goes back to its latest visit that is early enough. A baseline always is.
+    """
+    (shortest, longest), (_, latest_origin), (_, latest_target) = seen
+    rows = np.arange(len(known.time))
+    origin = np.maximum.accumulate(np.where(known.time <= latest_origin, rows, 0))[known.origin]
+    longest = np.clip(latest_target - known.time[origin], shortest, longest)
+    return known._replace(origin=origin, horizon=known.horizon.clip(shortest, longest))
 
 
 # Each model's columns.
@@ -162,6 +182,8 @@ def _shares(unseen: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray
     counts = np.array(list(product(range(N_SHARES + 1), repeat=len(unseen))))
     blends = counts[counts.sum(axis=1) == N_SHARES] / N_SHARES
     errors = unseen - y
+    largest = np.abs(errors).max(axis=0) + TINY_LOSS
+    errors *= np.minimum(1, WILD * np.average(largest, weights=weight) / largest)  # so that one subject cannot decide
     products = (errors * weight) @ errors.T  # from these, any blend's squared error follows
     loss = np.sum(blends @ products * blends, axis=1) + TINY_LOSS
     n_subjects = weight.sum()

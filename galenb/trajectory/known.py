@@ -23,22 +23,32 @@ class Known(NamedTuple):
     past: list[np.ndarray]  # more groups, from `own_past`; none if the score's own history is not read
     wide: list[np.ndarray]  # the latest values of each wide modality
     narrow: list[np.ndarray]  # and of each other one
+    time: np.ndarray  # the years from baseline
+    levels: np.ndarray  # the score, by the Kalman filter
+    slopes: np.ndarray
 
     # With an entry for each forecast:
     origin: np.ndarray  # the visit from which it starts
-    followed: np.ndarray  # the years from baseline to that visit
     horizon: np.ndarray  # the years from that visit to the target
-    level: np.ndarray  # the score at that visit, by the Kalman filter
-    slope: np.ndarray
     deviation: np.ndarray  # the filter's standard deviation, at the target
     erratic: np.ndarray  # from `how_erratic`
 
     usual_horizon: float
 
     @property
+    def followed(self) -> np.ndarray:
+        """The years from baseline to the origin."""
+        return self.time[self.origin]
+
+    @property
+    def level(self) -> np.ndarray:
+        """The score at the origin."""
+        return self.levels[self.origin]
+
+    @property
     def guess(self) -> np.ndarray:
         """The Kalman filter's forecast."""
-        return self.level + self.horizon * self.slope
+        return self.level + self.horizon * self.slopes[self.origin]
 
     @property
     def reach(self) -> np.ndarray:
