@@ -172,10 +172,20 @@ def _chain(r: int, gamma3: float) -> float:
 
 
 def scale() -> list[dict]:
+    sizes = {"456 × 1,370": (456, 1), "4,560 × 1,370": (4560, 1), "456 × 13,700": (456, 10)}
+    return _growth(_sized, sizes)
+
+
+def visits() -> list[dict]:
+    return _growth(_followed, {f"300 × 150 × {n} visits": (n,) for n in (5, 50, 100)})
+
+
+def _growth(fit: Callable[..., tuple[float, float]], sizes: dict[str, tuple]) -> list[dict]:
+    """A row for each size, with the seconds and the peak memory that `fit(*size)` gives."""
     rows = []
-    for what, size in (("456 × 1,370", (456, 1)), ("4,560 × 1,370", (4560, 1)), ("456 × 13,700", (456, 10))):
+    for what, size in sizes.items():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak is its own
-            seconds, peak = fresh.submit(_sized, *size).result()
+            seconds, peak = fresh.submit(fit, *size).result()
         note = f"{seconds / rows[0]['ours_s']:.1f} times as long; " if rows else ""
         rows.append(row(f"GALE, {what}", seconds, None, f"{note}{peak:.1f} GB at most, the simulation included"))
     return rows
@@ -191,16 +201,6 @@ def _sized(n: int, copies: int) -> tuple[float, float]:
     features = pd.concat([c.features.add_prefix(str(k)) for k, c in enumerate(cohorts)], axis=1)
     cohort = replace(cohorts[0], features=features, modalities=modalities).only(list(modalities))
     return _seconds_and_peak(cohort)
-
-
-def visits() -> list[dict]:
-    rows = []
-    for n_visits in (5, 50, 100):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            seconds, peak = fresh.submit(_followed, n_visits).result()
-        note = f"{seconds / rows[0]['ours_s']:.1f} times as long; " if rows else ""
-        rows.append(row(f"GALE, 300 × 150 × {n_visits} visits", seconds, None, f"{note}{peak:.1f} GB at most"))
-    return rows
 
 
 def _followed(n_visits: int) -> tuple[float, float]:

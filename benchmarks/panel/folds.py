@@ -6,7 +6,7 @@ import numpy as np
 
 from galenb import Cohort
 from galenb.experiments.folds import held_out
-from galenb.experiments.forecasting import INPUTS, N_FOLDS, Fold, make_fold
+from galenb.experiments.forecasting import INPUTS, N_FOLDS, WITH_SCORES, Fold, make_fold
 
 N_REPEATS = 2  # of the folds, so that one lucky split decides nothing
 LAGS = {"one visit ahead": 1, "three visits ahead": 3}  # or from baseline, if that is nearer to the target
@@ -25,8 +25,8 @@ def with_targets(cohort: Cohort, score: str) -> Cohort:
 def settings(cohort: Cohort, score: str, test: np.ndarray) -> dict[tuple[str, str], Fold]:
     """One fold, for each set of inputs and each horizon. A forecaster always learns from whole histories."""
     folds = {}
+    training = make_fold(cohort, score, WITH_SCORES, test).training  # it is the same for either set of inputs
     for inputs in INPUTS:
-        training = make_fold(cohort, score, inputs, test).training
         for horizon, lag in LAGS.items():
             fold = make_fold(_skipping(cohort, score, lag), score, inputs, test)
             folds[inputs, horizon] = replace(fold, training=training)

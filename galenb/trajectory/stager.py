@@ -16,6 +16,7 @@ from galenb.intake.stages import places, usual_order
 from galenb.metric.base import checked_severity, new_rows, training_rows
 from galenb.metric.selection import SMALLEST_STAGE
 from galenb.privacy import rare_columns
+from galenb.trajectory.inputs import side_by_side
 from galenb.trajectory.steps import steps
 
 # The settings from here to IMAGINARY_SUBJECTS were chosen by trial. None is tuned to a user's cohort.
@@ -247,8 +248,8 @@ class Stager(ClassifierMixin, BaseEstimator):
 
     def _fit_models(self, bases: list[np.ndarray], labels: np.ndarray, targets: list[np.ndarray]) -> None:
         """Regress each target on each basis. Sets `coef_`, `intercept_` and `weights_`."""
-        mean = np.concatenate([basis.mean(axis=0) for basis in bases])
-        basis_of_column = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
+        columns, basis_of_column = side_by_side(bases)
+        mean = columns.mean(axis=0)
         coefs, intercepts, likelihoods = [], [], []
         for number, basis in enumerate(bases):
             its_own = basis_of_column == number
