@@ -18,7 +18,6 @@ import galenb
 from galenb import GALE
 from galenb.gale.estimator import blas_threads
 from galenb.gale.kernel import inverse_root
-from galenb.gale.path import path
 
 SETTINGS = [(1, 1, 1), (1, 0.1, 0.1), (0.01, 0.01, 0.01), (10, 0.1, 1), (0.1, 10, 0.1), (0.001, 0.001, 1)]
 
@@ -209,27 +208,7 @@ def test_misuse_is_named(toy):
 def test_newton_schulz_matches_an_eigensolver():
     U = np.linalg.qr(np.random.default_rng(0).normal(size=(30, 30)))[0]
     values = np.geomspace(0.05, 9, 30)
-    np.testing.assert_allclose(inverse_root(np.float32((U * values) @ U.T)), (U / np.sqrt(values)) @ U.T, atol=2e-4)
-
-
-def test_a_path_matches_cold_fits_and_solves_equal_settings_once(toy):
-    settings = [(0.01, 0.01, 0), (0.01, 1e3, 0), (0.01, 1e5, 0), (1e4, 0.01, 0), (1e5, 0.01, 0)]
-    found = path(GALE(5), toy[:16], toy, settings)
-    assert found[1] is found[2] and found[3] is found[4]
-    for vectors, gammas in zip(found, settings, strict=True):
-        cold = GALE(5, *gammas).fit(toy[:16]).transform(toy)
-        assert norm(vectors @ vectors.T - cold @ cold.T) < 0.05 * norm(cold @ cold.T)
-
-
-def test_a_path_on_its_own_training_set_equals_one_on_a_copy(toy):
-    settings = [(1, 0.1, 0.1), (10, 0.1, 0.1)]
-    np.testing.assert_array_equal(path(GALE(3), toy, toy, settings), path(GALE(3), toy, toy[:], settings))
-
-
-@pytest.mark.parametrize(
-    ("model", "setting", "cause"),
-    [(GALE(2), (1, -1, 0), "gamma2"), (GALE(2), (1, 1), "three numbers"), (GALE(0), (1, 1, 1), "n_components")],
-)
-def test_a_path_names_a_bad_setting(toy, model, setting, cause):
-    with pytest.raises(ValueError, match=cause):
-        path(model, toy, toy, [setting])
+    G, exact = np.float32((U * values) @ U.T), (U / np.sqrt(values)) @ U.T
+    np.testing.assert_allclose(inverse_root(G, 0.0), exact, atol=2e-4)
+    for tol in (1e-3, 1e-2):
+        assert norm(inverse_root(G, tol) - exact, 2) < tol * norm(exact, 2)

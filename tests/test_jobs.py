@@ -21,7 +21,7 @@ import galenb
 from galenb.datasets.toy import miniature
 from galenb.experiments import search, vectors
 cohort = miniature(galenb.load("simulated", n_subjects=24, n_snps=24), width=8)
-found = search.search(vectors.prediction(cohort, "last"), galenb.GALE(), [3], [0.01, 1], cache={!r})
+found = search.search(vectors.prediction(cohort, "last"), galenb.GALE(), [3, 4], [0.01, 1], cache={!r})
 """
 calls = []
 
@@ -151,7 +151,7 @@ def test_a_killed_search_carries_on_to_the_same_table(cache):
     process.wait()
     kept = {file: file.stat().st_mtime_ns for file in cache.glob("*.pickle")}
     resumed = search(cache)
-    assert len(kept) < len(list(cache.glob("*.pickle"))) == 10  # five folds and two γ3: none was stored twice
+    assert len(kept) < len(list(cache.glob("*.pickle"))) == 10  # five folds and two r: none was stored twice
     assert all(file.stat().st_mtime_ns == stamp for file, stamp in kept.items())
     pd.testing.assert_frame_equal(resumed, search(), check_exact=True)
 

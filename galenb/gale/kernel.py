@@ -55,8 +55,8 @@ def summed_pulls(points: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> n
 
 
 @compiled
-def inverse_root(G: np.ndarray) -> np.ndarray:
-    """G^(-1/2) by Newton–Schulz. A step leaves the Gram matrix near a multiple of I, so a few products do."""
+def inverse_root(G: np.ndarray, tol: float) -> np.ndarray:
+    """G^(-1/2), to about `tol`, by Newton–Schulz. G is near a multiple of I here, so a few products do."""
     r = len(G)
     bound = mean = F(0)
     for a in range(r):
@@ -78,7 +78,7 @@ def inverse_root(G: np.ndarray) -> np.ndarray:
             T[a, a] += F(1)
         # Z starts as I. Each product is written into the spare array, so that no new one is needed.
         Z, spare = (T.copy() if step == 0 else np.dot(T, Z, spare)), Z
-        if error < NEWTON_ERROR:
+        if error < max(tol, NEWTON_ERROR):
             break
         Y, spare = np.dot(Y, T, spare), Y
         np.dot(Z, Y, T)
@@ -192,7 +192,7 @@ def sweeps(
                 L2[c, j] *= pulls[j]
                 force = (M[c, j] if len(w) else F(0)) + L2[c, j] + L3[c, j]
                 M[c, j] = allowed[c, j] * (W[c, j] - step * force)
-        before, W = W, np.dot(inverse_root(M @ M.T), M, before)
+        before, W = W, np.dot(inverse_root(M @ M.T, tol), M, before)
         if sweep % PATIENCE == PATIENCE - 1:
             step, sigma2, sigma3 = step / F(2), sigma2 * F(2), sigma3 * F(2)
     return best, history, False

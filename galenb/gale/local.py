@@ -9,7 +9,7 @@ into one modality. No subject's answer depends on any other's. `kernel` takes th
 any are needed, in which coordinates and of what size, and then checks the result against Eq. 4.
 """
 
-from collections.abc import Callable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +59,13 @@ def exact_penalty(gamma2: float, gamma3: float, d: int, r: int) -> float:
     return EXACT_PENALTY * (gamma2 * np.sqrt(d) + gamma3 * np.sqrt(r))
 
 
-def holding_gamma2(gammas: Gammas, steepness: float, r: int) -> float:
-    """The γ2 from which W0 itself is the best W for a subject of this `steepness`.
-
-    Moving one row of W by 1 costs γ2. It gains at most γ1 times the steepness in the local term, and γ3 √r in G1.
-    """
-    return gammas.local * steepness + gammas.sparsity * np.sqrt(r)
+def g1_steepness(W: np.ndarray, edges: np.ndarray) -> float:
+    """The most that G1 can fall when one row of W moves by 1. G1 is convex, so that is its gradient's longest row."""
+    blocks = block_norms(W, edges)
+    if blocks.sum() <= W.shape[1] + G1_ROUND_OFF:  # each column, of length 1, adds at least 1, so G1 cannot fall
+        return 0.0
+    gradient = W / np.maximum(np.repeat(blocks, np.diff(edges), axis=0), TINY)
+    return float(row_norms(gradient).max())
 
 
 class LocalSolver:
@@ -81,6 +82,7 @@ class LocalSolver:
         self.tol = tol
         self.max_iter = max_iter
         self.g1_of_W0 = block_norms(W0, edges).sum()
+        self.g1_steepness = g1_steepness(W0, edges)
         self.anchor = self._find_anchor()
         self.anchor_is_pure = self._is_pure(self.anchor.W)
         self.columns_in_modality = np.add.reduceat(row_norms(self.anchor.W) ** 2, edges[:-1])  # they sum to r
@@ -91,9 +93,24 @@ class LocalSolver:
         if has_no_local_term:
             _, alignment, sparsity = self.anchor.terms
             return self.anchor._replace(terms=np.array([subject.inconsistency(self.anchor.W), alignment, sparsity]))
-        if self.gammas.alignment >= holding_gamma2(self.gammas, subject.steepness, self.r):
+        if self._is_held(subject):
             return self._stay_at_W0(subject)
         return self._solve(subject, self._coordinates_for(subject), self.tol)
+
+    def without_local_term(self) -> "LocalSolver":
+        """The solver for γ1 = 0. It shares this one's anchor, which is then everyone's answer."""
+        other = copy(self)
+        other.gammas = self.gammas._replace(local=0.0)
+        return other
+
+    def _is_held(self, subject: Subject) -> bool:
+        """Whether γ2 is so heavy that W0 itself is the subject's best W.
+
+        Moving one row of W by 1 costs γ2. The other two terms are convex, so they can fall no faster than they do at
+        W0: each by its γ times its steepness.
+        """
+        gamma1, gamma2, gamma3 = self.gammas
+        return gamma2 >= gamma1 * subject.steepness + gamma3 * self.g1_steepness
 
     def _find_anchor(self) -> Solution:
         """The answer for a subject with no follow-ups. It is W0, unless γ3 makes a sparser W worth the move.
@@ -101,9 +118,7 @@ class LocalSolver:
         Everyone would make that same move, so it is made once, and everyone starts from its end.
         """
         nobody = Subject.of(np.zeros(self.d), np.empty((0, self.d)), self.edges)
-        held_at_W0 = self.gammas.alignment >= holding_gamma2(self.gammas, 0.0, self.r)
-        g1_is_least = self.g1_of_W0 <= self.r + G1_ROUND_OFF  # each column, of length 1, adds at least 1 to G1
-        if held_at_W0 or g1_is_least:
+        if self._is_held(nobody):
             return self._stay_at_W0(nobody)
 
         tol = self.tol / ANCHOR_PRECISION
@@ -244,29 +259,6 @@ class LocalSolver:
             max_iter=int(self.max_iter),
         )
         return V, np.minimum.accumulate(history) / tau, converged
-
-
-def saturation(subjects: Sequence[Subject], r: int) -> Callable[[Gammas], Gammas]:
-    """A function that cuts a setting of γ back to the size past which it changes nothing more for these subjects.
-
-    γ1 is cut to where it already zeroes everyone's local term, and γ2 to where it already holds every W_i at W0.
-    Eq. 4 has the same minimum after either.
-    """
-    d = len(subjects[0].x)
-    steepness = max(subject.steepness for subject in subjects)
-    lightest = min((subject.weights.sum() for subject in subjects if subject.steepness > 0), default=0)
-    all_can_be_blind = all(_can_be_blind(subject, r) for subject in subjects)
-
-    def cut_back(gammas: Gammas) -> Gammas:
-        gamma1, gamma2, gamma3 = gammas
-        if steepness == 0:  # nobody has a local term
-            gamma1 = 0.0
-        elif all_can_be_blind and gamma2 > 0:
-            gamma1 = min(gamma1, exact_penalty(gamma2, gamma3, d, r) / lightest)
-        holding = holding_gamma2(Gammas(gamma1, gamma2, gamma3), steepness, r)
-        return Gammas(gamma1, min(gamma2, 2 * holding), gamma3)  # twice, to stay well clear of the bound
-
-    return cut_back
 
 
 def _can_be_blind(subject: Subject, r: int) -> bool:

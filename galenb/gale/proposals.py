@@ -5,13 +5,14 @@ Usually little rests on it, and the first W0 is kept. Otherwise other prices giv
 Eq. 4 would mean solving every subject, so a small panel of subjects stands in for the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from galenb.gale.ledger import Ledger
 from galenb.gale.local import LocalSolver
-from galenb.gale.objective import Gammas, Subject, block_norms, global_cost, polar, residuals, row_norms
+from galenb.gale.objective import Gammas, Subject, block_norms, polar, residuals, row_norms
 from galenb.gale.shared import Prices, SharedProblem
 
 # All but the last of these constants were chosen by trial on the benchmarks.
@@ -34,36 +35,65 @@ class Trial(NamedTuple):
     """A proposal, and how it did."""
 
     value: float  # Eq. 4, as the panel estimates it
+    terms: np.ndarray  # its four terms, with r taken off each G1
     W0: np.ndarray
     W: np.ndarray  # the panel's W_i, (panel, d, r)
 
 
-def learn_shared(problem: SharedProblem, subjects: Sequence[Subject], edges: np.ndarray, gammas: Gammas) -> np.ndarray:
-    """W0, (d, r), for the subjects from whom `problem` was built."""
+def learn_shared(
+    problem: SharedProblem,
+    subjects: Sequence[Subject],
+    edges: np.ndarray,
+    gammas: Gammas,
+    winners: Ledger[np.ndarray] | None = None,
+) -> np.ndarray:
+    """W0, (d, r), for the subjects from whom `problem` was built.
+
+    `winners` holds what the panel chose for other settings of γ. It is consulted, and added to.
+    """
     weights = problem.capped(gammas, LIKELY)
     likely = problem.solve(weights)
     if problem.stake(likely, gammas, weights) < STAKE:
-        return likely
+        return likely.W0
 
-    proposals = [likely, problem.solve(weights, from_pca=True)]
+    of_terms = np.array([1, *gammas])
+    winners = winners or Ledger()
+    known = winners.recall(of_terms, problem.tol)
+    if known is not None:
+        return known
+    best = _best_by_panel(_proposals(problem, likely.W0, gammas), problem.each, subjects, edges, gammas)
+    winners.add(of_terms, best.terms, best.W0)
+    return best.W0
+
+
+def _proposals(problem: SharedProblem, likely: np.ndarray, gammas: Gammas) -> list[np.ndarray]:
+    """The likely W0, the one that descent from PCA finds, and those that other prices suggest."""
+    proposals = [likely, problem.solve(problem.capped(gammas, LIKELY), from_pca=True).W0]
     for prices in RIVALS:
-        rival = problem.solve(problem.capped(gammas, prices))
+        rival = problem.solve(problem.capped(gammas, prices)).W0
         if all(_differ(rival, known) for known in proposals):
             turned = likely @ polar(likely.T @ rival)  # the likely subspace, with its columns lined up with the rival's
             halfway = polar(turned + rival)
             proposals += [turned, halfway, rival]
+    return proposals
 
+
+def _best_by_panel(
+    proposals: list[np.ndarray], each: Callable, subjects: Sequence[Subject], edges: np.ndarray, gammas: Gammas
+) -> Trial:
     X = np.array([subject.x for subject in subjects])
     panel = _panel(subjects)
 
     def trial(W0: np.ndarray) -> Trial:
         solver = LocalSolver(W0, edges, gammas, PANEL_TOL, PANEL_SWEEPS)
         solutions = [solver(subject) for subject in panel]
-        mean_cost = np.mean([solution.terms @ gammas for solution in solutions])
-        value = global_cost(X, W0, edges, gammas) + len(X) * mean_cost
-        return Trial(float(value), W0, np.array([solution.W for solution in solutions]))
+        local, alignment, sparsity = len(X) * np.mean([solution.terms for solution in solutions], axis=0)
+        terms = np.array([residuals(X, W0).sum(), local, alignment, sparsity + block_norms(W0, edges).sum()])
+        value = terms @ [1, *gammas]
+        terms[-1] -= (len(X) + 1) * W0.shape[1]
+        return Trial(float(value), terms, W0, np.array([solution.W for solution in solutions]))
 
-    best = min(problem.each(trial, proposals), key=lambda tried: tried.value)
+    best = min(each(trial, proposals), key=lambda tried: tried.value)
 
     # When γ3 outweighs γ2, the subjects all leave W0 for one sparse projection, and W0 should follow part of the way.
     if gammas.sparsity > gammas.alignment:
@@ -72,7 +102,7 @@ def learn_shared(problem: SharedProblem, subjects: Sequence[Subject], edges: np.
             if moved.value > best.value * (1 - WORTHWHILE):
                 break
             best = moved
-    return best.W0
+    return best
 
 
 def _differ(one: np.ndarray, other: np.ndarray) -> bool:

@@ -22,6 +22,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from galenb.gale import pairs
+from galenb.gale.ledger import Ledger
 from galenb.gale.objective import TINY, Gammas, Subject, block_norms, leading_axes, polar, row_norms
 
 # The constants from here to the allowances for round-off were chosen by trial on the benchmarks.
@@ -34,7 +35,6 @@ SMOOTHING = (3e-2, 3e-3, 3e-4)  # L-BFGS runs once at each δ, so that the norms
 L_BFGS = {"maxiter": 60, "ftol": 1e-6, "gtol": 1e-9, "maxcor": 5}  # for each of those runs
 RESIDUAL_CALM = 10  # a residual's δ² is this many times smaller than the other norms', and is relative to ‖x_i‖²
 PRUNED = 10 * SMOOTHING[-1]  # a column's part in a modality is tried at zero if it ends no longer than this
-NEGLIGIBLE = 2e-4  # the share of the objective that a reused answer may give away; GALE's default `tol`
 WARM_STARTS = 4  # how many of the latest answers are tried as starts
 
 # Allowances for round-off.
@@ -57,6 +57,10 @@ class Weights(NamedTuple):
     pairs: np.ndarray  # each w_p
     sparsity: float  # g
 
+    def of_terms(self) -> np.ndarray:
+        """The weight of each of an answer's `terms`. That of the residuals is 1."""
+        return np.concatenate([[1], self.pairs, [self.sparsity]])
+
 
 class Evaluation(NamedTuple):
     """The smoothed objective at one W, with what its gradient and Algorithm 1 need.
@@ -65,6 +69,8 @@ class Evaluation(NamedTuple):
     """
 
     value: float
+    residuals: float  # their sum
+    seen: np.ndarray  # (pairs,) each ‖Wᵀ δ_p‖
     residual_weights: np.ndarray  # (n,)
     pair_weights: np.ndarray  # (pairs,)
     block_weights: np.ndarray  # (modalities, r)
@@ -82,31 +88,31 @@ class Start(NamedTuple):
 class Answer(NamedTuple):
     """A problem that has been solved."""
 
-    weights: Weights
-    value: float
     W: np.ndarray  # in the coordinates of `basis`
     W0: np.ndarray  # (d, r)
+    terms: np.ndarray  # the sum of the residuals, each ‖Wᵀ δ_p‖, and G1 less r
 
 
 class SharedProblem:
     """The shared problem for one set of subjects. Building it does the work that all settings of γ have in common.
 
-    With `warm`, the last few answers are starts for the next. `each` is `map`, or a thread pool's.
+    With a `tol` above 0, an earlier answer is given again if it is within that share of the minimum, and the last few
+    answers are starts for the next. `each` is `map`, or a thread pool's.
     """
 
     def __init__(
-        self, subjects: Sequence[Subject], edges: np.ndarray, r: int, warm: bool = False, each: Callable = map
+        self, subjects: Sequence[Subject], edges: np.ndarray, r: int, tol: float = 0.0, each: Callable = map
     ) -> None:
         X = np.array([subject.x for subject in subjects])
         moves = np.any([subject.moves for subject in subjects], axis=0)
         self.n, self.d = X.shape
         self.r = r
-        self.warm = warm
+        self.tol = tol
         self.each = each
         self.squared_lengths = (X * X).sum(axis=1)
         self._choose_coordinates(X, edges, moves)
         self._stack_pairs(subjects, moves)
-        self.answers: dict[bool, list[Answer]] = {False: [], True: []}  # by `from_pca`
+        self.ledgers: dict[bool, Ledger[Answer]] = {False: Ledger(), True: Ledger()}  # by `from_pca`
 
     def _choose_coordinates(self, X: np.ndarray, edges: np.ndarray, moves: np.ndarray) -> None:
         """Shrink the problem twice over, by way of each modality's leading axes.
@@ -168,16 +174,15 @@ class SharedProblem:
         sparsity = gammas.sparsity + self.n * min(gammas.sparsity, sparsity_cap)  # W0's own G1, and the n subjects'
         return Weights(capped, sparsity)
 
-    def solve(self, weights: Weights, from_pca: bool = False) -> np.ndarray:
-        """The W0, (d, r), that minimises the shared problem. With `from_pca`, no eigenproblem supplies a start."""
-        earlier = self.answers[from_pca]
-        for answer in earlier:
-            if self._still_holds(answer, weights):
-                return answer.W0
+    def solve(self, weights: Weights, from_pca: bool = False) -> Answer:
+        """The minimum of the shared problem. With `from_pca`, no eigenproblem supplies a start."""
+        ledger = self.ledgers[from_pca]
+        if known := ledger.recall(weights.of_terms(), self.tol):
+            return known
 
-        warm_starts = [answer.W for answer in earlier[-WARM_STARTS:]] if self.warm else []
+        warm_starts = [answer.W for answer in ledger.answers[-WARM_STARTS:]] if self.tol > 0 else []
         cold_starts = [self.pca] if from_pca else self._starts(weights)
-        start, _ = self._best(warm_starts + cold_starts, weights)
+        start = self._best(warm_starts + cold_starts, weights)
 
         # A warm start is near a minimum already, and heavy smoothing would only lead it away.
         is_warm = any(start is W for W in warm_starts)
@@ -189,42 +194,34 @@ class SharedProblem:
         # Smoothing leaves a trace in the blocks that G1 would make exactly zero, so W is also tried without them.
         kept_blocks = block_norms(W, self.edges) > PRUNED
         pruned = polar(W * np.repeat(kept_blocks, np.diff(self.edges), axis=0))
-        W, value = self._best([start, W, pruned], weights)
+        W = self._best([start, W, pruned], weights)
 
-        W0 = self._in_features(W)
-        earlier.append(Answer(weights, value, W, W0))
-        return W0
+        here = self._evaluate(W, weights)
+        terms = np.concatenate([[here.residuals], here.seen, [block_norms(W, self.edges).sum() - self.r]])
+        found = Answer(W, self._in_features(W), terms)
+        ledger.add(weights.of_terms(), terms, found)
 
-    def stake(self, W0: np.ndarray, gammas: Gammas, weights: Weights) -> float:
-        """The share of Eq. 4 at W0 that rests on a cap, and so on our guess at the prices."""
-        W = self.basis.T @ W0
-        residuals = self._evaluate(W, Weights(0 * weights.pairs, 0.0)).value
+        # The new floor may show that an earlier answer was as good. Keeping to it lets the subjects keep theirs too.
+        earlier = ledger.recall(weights.of_terms(), self.tol) if self.tol > 0 else None
+        return earlier or found
+
+    def stake(self, answer: Answer, gammas: Gammas, weights: Weights) -> float:
+        """The share of Eq. 4 at this answer that rests on a cap, and so on our guess at the prices."""
+        residuals, seen, g1_above_r = answer.terms[0], answer.terms[1:-1], answer.terms[-1]
 
         is_capped = weights.pairs < gammas.local * self.pair_weights
-        local = self._evaluate(W, Weights(weights.pairs * is_capped, 0.0)).value - residuals
+        local = (weights.pairs * is_capped) @ seen
 
         # G1 is at least r whatever anyone does, so only the rest of it can be at stake.
         full_sparsity = gammas.sparsity * (self.n + 1)
         sparsity = 0.0
         if weights.sparsity < full_sparsity * UNCAPPED:
-            sparsity = weights.sparsity * (block_norms(W, self.edges).sum() - self.r)
+            sparsity = weights.sparsity * g1_above_r
         return float((local + sparsity) / (residuals + local + sparsity + full_sparsity * self.r))
 
-    def _still_holds(self, answer: Answer, weights: Weights) -> bool:
-        """Whether an earlier answer also solves the problem with these weights."""
-        before = answer.weights
-        if weights.sparsity == before.sparsity and np.array_equal(weights.pairs, before.pairs):
-            return True
-        # Heavier weights cannot lower the minimum. So if they barely raise the earlier answer, it is still one.
-        if self.warm and weights.sparsity >= before.sparsity and (weights.pairs >= before.pairs).all():
-            return self._evaluate(answer.W, weights).value < (1 + NEGLIGIBLE) * answer.value
-        return False
-
-    def _best(self, candidates: list[np.ndarray], weights: Weights) -> tuple[np.ndarray, float]:
-        """The candidate with the lowest objective, and that objective. A tie goes to the earlier one."""
-        values = [self._evaluate(W, weights).value for W in candidates]
-        lowest = min(values)
-        return candidates[values.index(lowest)], lowest
+    def _best(self, candidates: list[np.ndarray], weights: Weights) -> np.ndarray:
+        """The candidate with the lowest objective. A tie goes to the earlier one."""
+        return min(candidates, key=lambda W: self._evaluate(W, weights).value)
 
     def _in_features(self, W: np.ndarray) -> np.ndarray:
         """W as a (d, r) matrix. Eq. 4 leaves the columns' order and signs open, so they are settled as in PCA."""
@@ -249,6 +246,8 @@ class SharedProblem:
 
         return Evaluation(
             value=residuals.sum() + weights.pairs @ seen + weights.sparsity * blocks.sum(),
+            residuals=residuals.sum(),
+            seen=seen,
             residual_weights=1 / residuals,
             pair_weights=weights.pairs / seen,
             block_weights=weights.sparsity / blocks,
