@@ -1,4 +1,4 @@
-"""Time DIML against cvxpy, DIML on a large problem, and LMNN against metric-learn. All data are simulated."""
+"""Time DIML against cvxpy and at scale, LMNN against metric-learn, and both against NCA. All data are simulated."""
 
 import multiprocessing
 import resource
@@ -11,8 +11,10 @@ from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import galenb
+from galenb.datasets.worlds import staging_world
 from galenb.experiments.classifiers import standardise
 from galenb.metric import lmnn, solvers
 from galenb.metric.selection import select
@@ -31,7 +33,7 @@ def measure() -> list[dict]:
     X = standardise().fit_transform(data.X)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak memory is its own
         large = fresh.submit(_large).result()
-    return [_diml(X, data.y, data.severity), large, _lmnn(X, data.y)]
+    return [_diml(X, data.y, data.severity), large, _lmnn(X, data.y), *_wide()]
 
 
 def _diml(X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> dict:
@@ -85,5 +87,16 @@ def _lmnn(X: np.ndarray, y: np.ndarray) -> dict:
     return {"what": what, "ours_s": ours, "peer_s": float(peer["seconds"]), "note": note}
 
 
-if __name__ == "__main__":
-    print(*measure(), sep="\n")
+def _wide() -> list[dict]:
+    """NCA has another objective, so it is only a yardstick for the time of learning a metric."""
+    data = staging_world(300, 200, even=True)
+    X, y = standardise().fit_transform(data.X), data.y
+    nca = NeighborhoodComponentsAnalysis()
+    theirs = min(timeit.repeat(lambda: nca.fit(X, y), number=1, repeat=3))
+    fits = {"DIML": lambda: galenb.DIML().fit(X, y, data.severity), "LMNN": lambda: galenb.LMNN().fit(X, y)}
+    rows = []
+    for name, fit in fits.items():
+        ours = min(timeit.repeat(fit, number=1, repeat=3))
+        note = f"NCA has another objective, and stops after {nca.n_iter_} iterations"
+        rows.append({"what": f"{name}, 300 × 200, against NCA", "ours_s": ours, "peer_s": theirs, "note": note})
+    return rows

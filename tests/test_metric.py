@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_transformer_get_feature_names_out_pandas, parametrize_with_checks
 
 from galenb import DIML, LMNN, RCA, NotApplicable, Stager, load_model, save_model
+from galenb.datasets.worlds import staging_world
 from galenb.metric import base, lmnn, solvers
 
 PEER = np.load(Path(__file__).parent / "reference" / "metric_learn.npz")
@@ -225,14 +226,38 @@ def test_against_metric_learn(case):
     assert 0.99 * theirs < model.objective_ <= theirs
 
 
-def test_lmnn_gradient_matches_finite_differences_with_tiny_classes():
+@pytest.mark.parametrize("rounding", [0.0, 0.01, 1.0])
+def test_lmnn_gradient_matches_finite_differences_with_tiny_classes(rounding):
     X, y, _ = sample(30)
     y[:3] = 3, 4, 4
-    L, S = np.random.default_rng(1).normal(size=(2, 25))
+    L, S = np.random.default_rng(1).normal(size=(2, 15))
     blocks = lmnn.target_blocks(X, y, 3)
-    (value, slope), (up, _), (down, _) = (lmnn.loss(L + h * S, X, blocks, 0.5) for h in (0, 1e-7, -1e-7))
-    assert value == pytest.approx(lmnn_objective(L.reshape(5, 5).T @ L.reshape(5, 5), X, y))
+    (value, slope), (up, _), (down, _) = (lmnn.loss(L + h * S, X, blocks, 0.5, rounding) for h in (0, 1e-7, -1e-7))
+    exact = lmnn_objective(L.reshape(3, 5).T @ L.reshape(3, 5), X, y)
+    assert -1e-8 < exact - value <= 1e-8 + 30 * 3 * 30 * rounding / 4  # no triple loses more than μ × rounding / 2
     assert slope @ S == pytest.approx((up - down) / 2e-7, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lmnn_on_many_features_ends_as_low_as_plain_descent_in_fewer_steps(seed, monkeypatch):
+    data = staging_world(80, 40, even=bool(seed), seed=seed)
+    model = LMNN().fit(data.X, data.y)
+    monkeypatch.setattr(lmnn, "WIDE", 40)
+    plain = LMNN(max_iter=20_000).fit(data.X, data.y)
+    assert model.objective_ == pytest.approx(lmnn_objective(model.metric_, data.X.to_numpy(), data.y))
+    assert model.objective_ < 1.001 * plain.objective_ and model.n_iter_ < plain.n_iter_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_diml_on_many_features_meets_the_conditions_for_a_minimum(seed):
+    """On the cone, M is a minimum if the gradient there has no negative eigenvalue, and is zero along M."""
+    data = staging_world(120, solvers.WIDE + 10, even=bool(seed), seed=seed)
+    model = DIML().fit(data.X, data.y, data.severity)
+    Z, b = eq1_terms(model, data.X.to_numpy(), data.y)
+    G = solvers.gradient(model.metric_, Z, b)
+    lowest, *_, highest = np.linalg.eigvalsh(G)
+    assert model.n_iter_ > solvers.SHORTCUT_EVERY and lowest > -1e-4 * highest
+    assert abs(np.vdot(G, model.metric_)) < 1e-4 * model.objective_
 
 
 def test_rca_ignores_scales_and_copies():

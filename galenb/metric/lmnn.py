@@ -10,8 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from galenb.errors import NotApplicable
 from galenb.estimators import require_count, require_weight
 from galenb.metric.base import Mahalanobis, in_blocks, nearest_pairs, training_rows, whitener
+from galenb.metric.solvers import Solution
 
-OUT_OF_ITERATIONS = 1  # the status with which SciPy's L-BFGS-B says so
+# All were chosen by trial on the benchmarks.
+WIDE = 30  # features; with more, the minimum lies on many corners of the loss, and L-BFGS would crawl to it
+ROUNDINGS = (1.0, 0.1, 0.01, 0.001)  # it then runs once with the corners rounded over each of these widths
+ROUGH_TOL = 1e-4  # times that width, the tolerance that is enough for such a run
+FADED = 0.01  # between runs, a direction of L that is shorter than this share of the longest is dropped
 
 
 class Block(NamedTuple):
@@ -26,7 +31,8 @@ class LMNN(Mahalanobis):
     """Large margin nearest neighbours: a distance under which each row's nearest neighbours share its class.
 
     A row's *targets* are its nearest classmates by Euclidean distance. The loss pulls them in, and pushes the rows of
-    other classes out to a margin of 1 beyond them. L-BFGS minimises it over L, in whitened coordinates.
+    other classes out to a margin of 1 beyond them. L-BFGS minimises it over L, in whitened coordinates. With many
+    features, it starts with the corners of the loss rounded off, and sharpens them by degrees.
 
     Parameters
     ----------
@@ -50,7 +56,7 @@ class LMNN(Mahalanobis):
     objective_ : float
         The loss at `metric_`.
     history_ : ndarray of shape (n_iterations,)
-        The loss after each iteration.
+        The loss after each iteration, with its corners as round as they then were.
     n_iter_ : int
         The number of iterations, and at least 1.
 
@@ -111,26 +117,38 @@ class LMNN(Mahalanobis):
         if not X.any():
             raise NotApplicable("All rows of X are the same, so there is no distance to fit.")
         T = whitener(X) * np.sqrt(len(X))  # so that each column of X T has a variance of 1
-        r = T.shape[1]
-        start = np.eye(r) / np.sqrt(r)  # so that squared distances start at about the size of the margin
+        L, history, converged = _descend(X @ T, blocks, self.push, self.max_iter, self.tol)
+        if not converged:
+            warnings.warn(f"LMNN had not converged after max_iter={self.max_iter}.", ConvergenceWarning, stacklevel=2)
+        self._keep(L @ T.T)
+        self.history_ = np.array(history)
+        self.objective_, _ = loss(L.ravel(), X @ T, blocks, self.push)
+        self.n_iter_ = max(len(history), 1)
+        return self
 
-        history: list[float] = []
+
+def _descend(X: np.ndarray, blocks: list[Block], push: float, max_iter: int, tol: float) -> Solution:
+    """Minimise the loss for whitened rows X."""
+    m = X.shape[1]
+    L = np.eye(m) / np.sqrt(m)  # so that squared distances start at about the size of the margin
+    history: list[float] = []
+    for rounding in ROUNDINGS if m > WIDE else [0.0]:
+        if history:  # Among many features, most directions fade away. Without them, each step is much cheaper.
+            _, lengths, directions = np.linalg.svd(L, full_matrices=False)
+            L = (lengths[:, None] * directions)[lengths >= FADED * lengths[0]]
         result = minimize(
             loss,
-            start.ravel(),
-            args=(X @ T, blocks, self.push),
+            L.ravel(),
+            args=(X, blocks, push, rounding),
             method="L-BFGS-B",
             jac=True,
             callback=lambda intermediate_result: history.append(intermediate_result.fun),
-            options={"maxiter": self.max_iter, "ftol": self.tol, "gtol": 0},
+            options={"maxiter": max_iter - len(history), "ftol": max(tol, ROUGH_TOL * rounding), "gtol": 0},
         )
-        if result.status == OUT_OF_ITERATIONS:
-            warnings.warn(f"LMNN had not converged after max_iter={self.max_iter}.", ConvergenceWarning, stacklevel=2)
-        self._keep(result.x.reshape(r, r) @ T.T)
-        self.history_ = np.array(history)
-        self.objective_ = float(result.fun)
-        self.n_iter_ = max(result.nit, 1)
-        return self
+        L = result.x.reshape(-1, m)
+        if len(history) >= max_iter:
+            return Solution(L, history, converged=False)
+    return Solution(L, history, converged=True)
 
 
 def target_blocks(X: np.ndarray, labels: np.ndarray, k: int) -> list[Block]:
@@ -146,52 +164,54 @@ def target_blocks(X: np.ndarray, labels: np.ndarray, k: int) -> list[Block]:
     return blocks
 
 
-def loss(flat: np.ndarray, X: np.ndarray, blocks: list[Block], push: float) -> tuple[float, np.ndarray]:
+def loss(
+    flat: np.ndarray, X: np.ndarray, blocks: list[Block], push: float, rounding: float = 0.0
+) -> tuple[float, np.ndarray]:
     """The loss at a flattened L, and its gradient.
 
     Over each row i, its targets j and the rows l of other classes, the loss is
 
-        (1 − μ) Σ d(i, j)²  +  μ Σ max(0, 1 + d(i, j)² − d(i, l)²).
+        (1 − μ) Σ d(i, j)²  +  μ Σ max(0, h),   where h = 1 + d(i, j)² − d(i, l)².
 
-    A triple (i, j, l) is *inside the margin* if its term is above 0. Once we know which are, the loss is linear in
-    M = LᵀL. It is ⟨M, C⟩ plus μ for each such triple, where C is a weighted sum of the differences' outer products.
+    Here h says how far l intrudes on the margin. The slope of max(0, h) jumps from 0 to 1. With `rounding` it rises
+    evenly over that width of h instead, as in Huber's loss.
     """
-    m = X.shape[1]
-    L = flat.reshape(-1, m)
+    L = flat.reshape(-1, X.shape[1])
     Y = X @ L.T
     squared_lengths = np.einsum("nm,nm->n", Y, Y)
-    C = np.zeros((m, m))
-    triples = 0.0
-    for block in blocks:
-        rows, targets, others = block
-        inside = _inside_margin(Y, squared_lengths, block).view(np.uint8)  # small integers sum quickest
-        per_target = inside.sum(axis=2, dtype=np.uint32)
-        per_other = inside.sum(axis=0, dtype=np.min_scalar_type(len(targets))).astype(float)
-        triples += float(per_target.sum())
+    value = 0.0
+    half_gradient = np.zeros_like(L)
+    for rows, targets, others in blocks:
+        own, other = Y[rows], Y[others]
+        from_targets = own - Y[targets]  # (k, rows, m)
+        to_targets = np.einsum("knm,knm->kn", from_targets, from_targets)
+        to_others = squared_lengths[rows, None] + squared_lengths[others] - 2 * own @ other.T
+        hinges, per_target, per_other = _hinges(1 + to_targets, to_others, rounding)
+        value += (1 - push) * to_targets.sum() + push * hinges
 
-        # A pair (i, j) is pulled with the weight 1 − μ, and with μ more for each of its triples inside the margin.
-        Z = (X[rows] - X[targets]).reshape(-1, m)
-        C += (Z.T * (1 - push + push * per_target.ravel())) @ Z
+        # A pair (i, j) is pulled with the weight 1 − μ, and with μ times the slope of each of its triples.
+        pulls = (1 - push + push * per_target)[:, :, None] * from_targets
+        half_gradient += np.tensordot(pulls, X[rows] - X[targets], axes=([0, 1], [0, 1]))
 
-        # A pair (i, l) is pushed with μ for each of its triples. Expanding (a − b)(a − b)ᵀ spares listing those pairs.
-        A, B = X[rows], X[others]
-        of_rows = (A.T * per_target.sum(axis=0)) @ A
-        of_others = (B.T * per_other.sum(axis=0)) @ B
-        cross = A.T @ per_other @ B
-        C -= push * (of_rows + of_others - cross - cross.T)
-
-    value = float(np.vdot(L, L @ C) + push * triples)
-    gradient = 2 * (L @ C)
-    return value, gradient.ravel()
+        # A pair (i, l) is pushed likewise. Adding up the pushes on each row spares listing those pairs.
+        on_rows = per_other.sum(axis=1)[:, None] * own - per_other @ other
+        on_others = per_other.sum(axis=0)[:, None] * other - per_other.T @ own
+        half_gradient -= push * (on_rows.T @ X[rows] + on_others.T @ X[others])
+    return float(value), 2 * half_gradient.ravel()
 
 
-def _inside_margin(Y: np.ndarray, squared_lengths: np.ndarray, block: Block) -> np.ndarray:
-    """(k, rows, others): whether d(i, l)² < 1 + d(i, j)², among the mapped rows Y.
+def _hinges(margins: np.ndarray, to_others: np.ndarray, rounding: float) -> tuple[float, np.ndarray, np.ndarray]:
+    """Σ max(0, h) over a block's triples, and their slopes summed for each pair (i, j) and for each pair (i, l).
 
-    With ‖y_i‖² taken from both sides, the left is one matrix product.
+    `margins` is (k, rows), `to_others` is (rows, others), and h is the one less the other.
     """
-    rows, targets, others = block
-    to_targets = np.sum((Y[rows] - Y[targets]) ** 2, axis=2)
-    margins = 1 + to_targets - squared_lengths[rows]
-    to_others = squared_lengths[others] - 2 * Y[rows] @ Y[others].T
-    return to_others < margins[:, :, None]
+    if rounding:
+        slopes = ((margins / rounding)[:, :, None] - to_others / rounding).clip(0, 1)
+        per_target, per_other = slopes.sum(axis=2), slopes.sum(axis=0)
+        rounded_off = rounding / 2 * np.vdot(slopes, slopes)
+    else:
+        slopes = (to_others < margins[:, :, None]).view(np.uint8)  # small integers sum quickest
+        per_target = slopes.sum(axis=2, dtype=np.uint32)
+        per_other = slopes.sum(axis=0, dtype=np.min_scalar_type(len(margins))).astype(float)
+        rounded_off = 0.0
+    return float(np.vdot(per_target, margins) - np.vdot(per_other, to_others) - rounded_off), per_target, per_other

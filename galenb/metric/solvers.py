@@ -8,14 +8,18 @@ for the same minimum.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 
 from galenb.metric.base import whitener
 
-# The first four were chosen by trial on the benchmarks.
+# The first seven were chosen by trial on the benchmarks.
 POWER_STEPS = 30  # to find the Lipschitz constant
 KAPPA = 0.5  # the weight of the trace in the norm that measures a step
 STIFFEN = 1.5  # the factor on the estimated curvature after a step that was too long,
 RELAX = 0.9  # and after one that was taken
+WIDE = 50  # features, above which a step is dear enough for the shortcut through M's root to pay
+SHORTCUT_EVERY = 10  # steps
+SHORTCUT_TOL = 1e-4  # the shortcut ends when one of its own steps gains less than this share of `tol`
 STEP_ROUND_OFF = 1e-24  # the share of Σ b² by which round-off can make a step look too long
 PERFECT_FIT = 1e-14  # the share of Σ b² below which Eq. 1 counts as zero
 
@@ -87,6 +91,9 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
        shortens it along that direction alone.
     3. Each step starts from a point ahead of M, along the last move. This momentum is dropped whenever Eq. 1 rises
        (O'Donoghue and Candès, 2015).
+
+    Among many features, each step's eigendecomposition is dear, and M soon has a low rank. So `_shortcut` then does
+    most of the work. These steps still judge its end, and add any direction that it lacks.
     """
     T = whitener(Z)
     W = T.T @ Z.T  # (r, pairs), the whitened differences
@@ -135,8 +142,29 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
         M, residual, momentum = new, new_residual, next_momentum
         curvature *= RELAX
 
+        if r > WIDE and h % SHORTCUT_EVERY == 0 and h < max_iter:
+            root = _shortcut(root[:, root.any(axis=0)], W, b, SHORTCUT_TOL * tol)
+            M = root @ root.T
+            residual = squared_distances(M, W.T) - b
+            ahead, residual_ahead, momentum = M, residual, 1.0
+
     L = (T @ root).T  # back in the features as given
     return Solution(L[::-1], history, converged)  # with the largest eigenvalue's row first
+
+
+def _shortcut(root: np.ndarray, W: np.ndarray, b: np.ndarray, tol: float) -> np.ndarray:
+    """Lower Eq. 1 by L-BFGS over the few columns of R. M = R Rᵀ cannot leave the cone (Burer and Monteiro, 2003)."""
+
+    def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        mapped = flat.reshape(root.shape).T @ W
+        residual = np.einsum("rp,rp->p", mapped, mapped) - b
+        return residual @ residual / size, 4 * (W @ (mapped * residual).T).ravel() / size
+
+    # SciPy's tolerance is a share only of values above 1, so Eq. 1 is measured in units of what counts as zero.
+    size = PERFECT_FIT * (b @ b)
+    options = {"ftol": tol, "gtol": 0, "maxcor": 5}
+    found = minimize(value_and_gradient, root.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(root.shape)
 
 
 def _nearest_in_cone(target: np.ndarray, trace: float, shares: np.ndarray) -> np.ndarray:
