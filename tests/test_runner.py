@@ -289,6 +289,23 @@ def test_of_two_notebooks_at_once_one_may_fail_and_the_other_is_kept(project, co
     assert reported(project, "21") == 2 and not list(project.glob("results/*/23_*"))
 
 
+def test_a_notebook_keeps_to_half_the_cores_only_while_many_are_due(project, command, monkeypatch):
+    def cores():
+        return [reported(project, number) for number in ("20", "21")]
+
+    monkeypatch.delenv("GALENB_JOBS")
+    monkeypatch.setattr(run, "LAST_FEW", 1)
+    monkeypatch.setattr(run.joblib, "cpu_count", lambda: 6)
+    cell = 'import os; page.table(pd.DataFrame({"mean": [int(os.environ.get("GALENB_JOBS", -1))]}), "mean", "Cores.")'
+    write("20", cell)
+    write("21", cell)
+    command()
+    assert cores() == [3, -1]
+    write("20", f"{cell}  # edited")
+    command()
+    assert cores() == [-1, -1]
+
+
 @pytest.mark.parametrize("numbers", [["20"], ["20", "21"]], ids=["in the last notebook", "in another"])
 def test_ctrl_c_gets_a_sentence(project, numbers):
     for number in numbers:

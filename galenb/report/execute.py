@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import re
 import sys
 import tempfile
@@ -23,10 +24,13 @@ KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "languag
 FOLDED = {"source_hidden": True, "outputs_hidden": True}  # as JupyterLab shows an exercise's solution
 
 
-def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbformat.NotebookNode, list[Path]]:
+def execute(
+    path: Path, parameters: dict[str, Any], draft: Path, cores: int | None
+) -> tuple[nbformat.NotebookNode, list[Path]]:
     """The executed notebook, and the modules of the user's own that it loaded.
 
-    A traceback may quote data, so a notebook that fails is left at `draft`, which must be private.
+    A traceback may quote data, so a notebook that fails is left at `draft`, which must be private. Its
+    experiments get this many `cores`, or with None as many as they would take.
     """
     draft.parent.mkdir(parents=True, exist_ok=True)
     # No copy keeps the `cache`, so that whoever edits one and runs it computes afresh.
@@ -34,7 +38,7 @@ def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbform
     try:
         with tempfile.TemporaryDirectory() as folder:
             listing = Path(folder, "modules")
-            start = f"from {__name__} import prepare_kernel; prepare_kernel({str(listing)!r})"
+            start = f"from {__name__} import prepare_kernel; prepare_kernel({str(listing)!r}, {cores})"
             notebook = papermill.execute_notebook(
                 path,
                 draft,
@@ -59,12 +63,14 @@ def execute(path: Path, parameters: dict[str, Any], draft: Path) -> tuple[nbform
     return _tidied(notebook), modules
 
 
-def prepare_kernel(listing: str) -> None:
+def prepare_kernel(listing: str, cores: int | None) -> None:
     """Called in the kernel as it starts: after each cell, write down which of the user's modules are loaded."""
 
     def write(_: object) -> None:
         Path(listing).write_text("\n".join(map(str, versions.own_modules())))
 
+    if cores:
+        os.environ["GALENB_JOBS"] = str(cores)
     get_ipython().events.register("post_run_cell", write)
     get_ipython().meta[FOR_A_TERMINAL] = True
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # a kernel may report its own loose ends as it shuts down

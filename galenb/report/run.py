@@ -45,6 +45,8 @@ FURTHER_RUNS = {
     "10": ["oasis1", "oasis2"],
 }
 COHORT_PARAMETERS = ("also", "others")  # that list further cohorts, with commas between
+AT_A_TIME = 2  # notebooks
+LAST_FEW = 4  # runs. Each of these may use every core, since little is left to fill the other half.
 
 
 @dataclass(frozen=True)
@@ -117,25 +119,29 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib tidies up after a kernel, and says so
 
     failed = Event()
+    due = [run for run in runs if refresh or not _is_up_to_date(run, sources, folders)]
+
+    # A notebook leaves cores idle while it starts, draws or fits one model, so two run at a time, on half the cores
+    # each. But a study may need all the memory, and whoever sets the number of workers means it.
+    alone = is_study(given.get("cohort", "")) or {"GALENB_JOBS", "GALENB_SCHEDULER"} & os.environ.keys()
+    sharing = [] if alone else due[:-LAST_FEW]
 
     def attempt(run: Run) -> None:
         if failed.is_set():
             return
         try:
             print(f"[{runs.index(run) + 1}/{len(runs)}] {run.name} ...", flush=True)
-            print(f"{run.name}: {_bring_up_to_date(run, sources, folders, refresh)}", flush=True)
+            cores = max(1, joblib.cpu_count() // AT_A_TIME) if run in sharing else None
+            outcome = _execute_and_keep(run, sources, folders, refresh, cores) if run in due else "unchanged"
+            print(f"{run.name}: {outcome}", flush=True)
         except BaseException:
             failed.set()
             raise
 
-    # A notebook leaves cores idle while it starts, draws or fits one model, so two run at a time. But a study may need
-    # all the memory, and whoever sets the number of workers means it. The last notebook writes private files, and runs
-    # alone so that they are known to be its own.
-    alone = is_study(given.get("cohort", "")) or {"GALENB_JOBS", "GALENB_SCHEDULER"} & os.environ.keys()
     try:
-        with ThreadPool(1 if alone else 2) as pool:
+        with ThreadPool(1 if alone else AT_A_TIME) as pool:
             pool.map(attempt, runs[:-1], chunksize=1)
-        attempt(runs[-1])
+        attempt(runs[-1])  # it writes private files, and runs alone so that they are known to be its own
     except ValueError:
         _build_report(sources, folders)  # with what has finished, and the earlier pages of the rest
         raise
@@ -176,20 +182,21 @@ def plan(given: dict[str, str], only: Sequence[str], sources: Sources) -> list[R
     return runs
 
 
-def _bring_up_to_date(run: Run, sources: Sources, folders: Folders, refresh: bool) -> str:
-    """Execute the run unless its kept notebook still holds, and say which it was."""
-    file = folders.runs / f"{run.name}.ipynb"
-    kept = _read_kept(file)
-    record = sources.record(run)
-    if kept and not refresh and _still_holds(kept.metadata.galenb, record):
-        return "unchanged"
+def _is_up_to_date(run: Run, sources: Sources, folders: Folders) -> bool:
+    kept = _read_kept(folders.runs / f"{run.name}.ipynb")
+    return kept is not None and _still_holds(kept.metadata.galenb, sources.record(run))
 
+
+def _execute_and_keep(run: Run, sources: Sources, folders: Folders, refresh: bool, cores: int | None) -> str:
+    """Execute the run, keep its notebook, and say how long that took."""
+    file = folders.runs / f"{run.name}.ipynb"
+    record = sources.record(run)
     began = time.time()
     cache = folders.private / "cache" / record["key"]
     parameters = run.parameters | (
         {"cache": str(cache)} if "cache" in papermill.inspect_notebook(str(run.path)) else {}
     )
-    notebook, modules = execute(run.path, parameters, folders.failed / file.name)
+    notebook, modules = execute(run.path, parameters, folders.failed / file.name, cores)
     if versions.edited(sources.files + modules, since=sources.began):
         record["key"] = ""  # nobody can say which version ran
 
