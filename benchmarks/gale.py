@@ -23,14 +23,12 @@ from benchmarks.forecast import simulated
 from benchmarks.peers import DenseAlgorithm3, conjugate_gradient
 from galenb import GALE, plots
 from galenb.experiments import jobs
-from galenb.experiments.folds import PROTOCOLS
-from galenb.experiments.search import PAPER_GAMMAS, PAPER_RANKS
-from galenb.experiments.search import search as run_search
-from galenb.experiments.vectors import prediction
+from galenb.experiments.search import PAPER_GAMMAS
+from galenb.experiments.tuning import ROUGH
 from galenb.gale import kernel
 from galenb.gale.objective import Gammas, leading_axes
 from galenb.gale.paper import Algorithm3
-from galenb.gale.path import path
+from galenb.gale.path import path, solve_path
 
 SETTINGS = [
     (1, 1, 1),
@@ -41,6 +39,8 @@ SETTINGS = [
     (0.1, 10, 0.1),
     (0.001, 0.001, 1),
 ]
+MOVED = 0.1  # the Frobenius distance from W0 past which a subject's W_i counts as having moved
+EVERY = 13  # one setting in this many is fitted separately; it shares no factor with 11, so every γ varies
 PLOT = Path(__file__).parents[1] / "docs" / "objective-against-time.png"
 
 
@@ -52,41 +52,34 @@ def row(what: str, ours: float, peer: float | None, note: str) -> dict:
     return {"what": what, "ours_s": ours, "peer_s": peer, "note": note}
 
 
+def moving(model: GALE, cohort: galenb.Cohort) -> str:
+    """How many subjects leave W0. They are the work: one who stays is settled in a few sweeps, or in none."""
+    some = cohort.sample(100)
+    distances = np.linalg.norm(model.local_projections(some) - model.components_.T, axis=(1, 2))
+    return f"{np.mean(distances > MOVED):.0%} move"
+
+
 def dense() -> list[dict]:
-    cohort, gammas = galenb.load("simulated"), Gammas(1, 0.1, 0.1)
-    seconds, gaps = [], []
-    for setting in SETTINGS:
-        model = GALE(60, *setting)
-        seconds.append(best(lambda m=model: m.fit_transform(cohort), 2))
-        gaps.append(model.objective_ / GALE(60, *setting, tol=2e-6, max_iter=3000).fit(cohort).objective_ - 1)
-    model = GALE(60, *gammas).fit(cohort)
-    subjects = model.subjects(cohort)
-    start = (subjects, model.edges_, gammas, leading_axes(np.array([s.x for s in subjects]), 60))
-    admm = DenseAlgorithm3(*start, printed=["D3"])
+    cohort = galenb.load("simulated")
+    scaler = GALE(60)
+    subjects = scaler.learn_scales(cohort)
+    pca = leading_axes(np.array([subject.x for subject in subjects]), 60)
+    admm = DenseAlgorithm3(subjects, scaler.edges_, Gammas(1, 0.1, 0.1), pca, printed=["D3"])
     steps = (admm.step1, admm.step2, admm.step3, admm.step4, admm.steps5to7, admm.reweight)
     sweep = best(lambda: [step() for step in steps], 1)
-    theirs = Algorithm3(*start).run(50)["Eq. 4"].min()
-    what = "GALE, 456 × 1,370, r = 60, against 50 dense sweeps of Algorithm 3"
-    return [
-        row(
-            f"{what}: defaults",
-            best(lambda: GALE().fit_transform(cohort)),
-            50 * sweep,
-            f"one sweep takes {sweep:.1f} s",
-        ),
-        row(
-            "the same, γ = (1, 0.1, 0.1)",
-            seconds[1],
-            50 * sweep,
-            f"Eq. 4 is {model.objective_:.0f} against {theirs:.0f}",
-        ),
-        row(
-            "the same, slowest of seven γ's",
-            max(seconds),
-            50 * sweep,
-            f"at most {max(gaps):.2%} above a run with tol / 100",
-        ),
-    ]
+
+    rows = []
+    for gammas in [(0.01, 0.01, 0.001), (1, 0.1, 0.1), (1, 0.1, 0.001)]:
+        model = GALE(60, *gammas)
+        seconds = best(lambda m=model: m.fit_transform(cohort))
+        theirs = Algorithm3(subjects, scaler.edges_, Gammas(*gammas), pca).run(50)["Eq. 4"].min()
+        closer = GALE(60, *gammas, tol=2e-6, max_iter=3000).fit(cohort).objective_
+        note = f"Eq. 4 is {model.objective_:.0f} against {theirs:.0f}, and {closer:.0f} with tol / 100"
+        rows.append(row(f"r = 60, γ = {gammas}", seconds, 50 * sweep, f"{moving(model, cohort)}; {note}"))
+
+    longest = GALE(200, 1, 0.1, 0.001, max_iter=3000)
+    seconds = best(lambda: longest.fit_transform(cohort), 1)
+    return [*rows, row("r = 200, γ = (1, 0.1, 0.001)", seconds, None, moving(longest, cohort))]
 
 
 def manifold() -> list[dict]:
@@ -104,7 +97,7 @@ def manifold() -> list[dict]:
         seconds, theirs = trace[-1]
         tol = next((tol for tol in (2e-4, 2e-5) if runs[tol][1] <= theirs), 2e-4)
         note = f"Eq. 4 is {runs[tol][1]:.1f} against {theirs:.1f}" + (f", with tol = {tol:g}" if tol != 2e-4 else "")
-        rows.append(row(f"GALE, 100 × 100, r = 10, against pymanopt: γ = {gammas}", runs[tol][0], seconds, note))
+        rows.append(row(f"γ = {gammas}", runs[tol][0], seconds, f"{moving(model, cohort)}; {note}"))
         ax.semilogx(*np.transpose(trace[1:]), "o-", color=plots.GREY, label="pymanopt, after each δ")
         ax.semilogx(*np.transpose(list(runs.values())), "o-", color=plots.colour("GALE"), label="galenb, by tol")
         ax.set(title=f"γ = {gammas}", xlabel="seconds", ylabel="Eq. 4")
@@ -138,37 +131,36 @@ def cores() -> list[dict]:
     for threads in (2, 1):
         with threadpool_limits(threads):
             seconds.append(best(lambda: GALE().fit_transform(cohort), 7))
-    return [row("GALE, 456 × 1,370: two cores against one", *seconds, "")]
+    return [row("a default fit on two cores, against one", *seconds, "")]
 
 
 def grid() -> list[dict]:
+    """The paper's 1,331 settings of the γ's, solved as notebook 05 does. A search gives each core its own path."""
     cohort = galenb.load("simulated")
-    settings = [(*pair, GALE().gamma3) for pair in product(PAPER_GAMMAS, repeat=2)]
-    with threadpool_limits(1):  # a search gives each core its own path
-        ours = best(lambda: path(GALE(), cohort, cohort, settings), 1)
-        cold = best(lambda: [GALE(60, *gammas).fit_transform(cohort) for gammas in settings], 1)
-    return [row("a path of 121 (γ1, γ2), 456 × 1,370, against cold fits", ours, cold, "one core each")]
+    settings = list(product(PAPER_GAMMAS, repeat=3))
+    with threadpool_limits(1):
+        began = time.perf_counter()
+        solved = solve_path(GALE(60, **ROUGH), cohort, cohort, settings)
+        halfway = time.perf_counter()
+        separate = [GALE(60, *gammas, max_iter=3000).fit(cohort).objective_ for gammas in settings[::EVERY]]
+        ended = time.perf_counter()
+    excess = np.divide([one.objective for one in solved[::EVERY]], separate) - 1
+    answers = len({id(one.vectors) for one in solved})
+    note = f"{answers} distinct answers; Eq. 4 is at most {excess.max():.2%} above theirs"
+    what = "1,331 settings at r = 60, against separate fits"
+    return [row(what, halfway - began, (ended - halfway) * len(settings) / len(separate), note)]
 
 
 def search() -> list[dict]:
-    """The paper's whole grid on a small cohort, and a sample of its chains at the paper's size."""
-    cohort = galenb.load("simulated", n_subjects=30, n_snps=60)
-    tasks = [prediction(cohort, "last", protocol) for protocol in PROTOCOLS]
-    whole = best(lambda: [run_search(task, GALE(), PAPER_RANKS, PAPER_GAMMAS) for task in tasks], 1)
-    note = f"both protocols, five folds; every r is cut to {tasks[0].rank(200)}, which leaves 1,331 distinct settings"
-    sample = list(product((160, 80), (1e-2, 1e2)))  # the grid's mean r is 120
-    mean = np.mean(jobs.run(_chain, sample))
-    hours = 6 * len(PAPER_RANKS) * len(PAPER_GAMMAS) * mean / 3600
-    estimate = f"mean of {len(sample)}, on one core each; the whole search is then about {hours:.0f} core-hours"
-    return [
-        row("the search of 11,979 settings, 30 subjects × 206", whole, None, note),
-        row("one chain of 121 settings, 456 × 1,370, r of 80 or 160", mean, None, estimate),
-    ]
+    """With r near the number of features, the subjects have little room to turn, and need many sweeps."""
+    tiny, usual = jobs.run(_slice_of_the_grid, [(10, 60), (456, 1224)])
+    return [row("121 settings at r = 200: 10 × 206, against 456 × 1,370", tiny, usual, "γ3 = 0.01")]
 
 
-def _chain(r: int, gamma3: float) -> float:
-    cohort = galenb.load("simulated")
-    return best(lambda: path(GALE(r), cohort, cohort, [(*two, gamma3) for two in product(PAPER_GAMMAS, repeat=2)]), 1)
+def _slice_of_the_grid(n_subjects: int, n_snps: int) -> float:
+    cohort = galenb.load("simulated", n_subjects=n_subjects, n_snps=n_snps)
+    settings = [(*two, 0.01) for two in product(PAPER_GAMMAS, repeat=2)]
+    return best(lambda: path(GALE(200, **ROUGH), cohort, cohort, settings), 1)
 
 
 def scale() -> list[dict]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import galenb
+from benchmarks.pages import write
 from galenb.home import DATA
 from galenb.io import shift
 
@@ -49,4 +50,16 @@ if __name__ == "__main__":
         for sizes in SIZES:
             if sum(sizes) <= len(cohort):
                 rows[name, *sizes] = alarms(cohort, *sizes)
-    print(pd.DataFrame(rows).T.rename_axis(["cohort", "training", "new"]).round().astype(int).to_string())
+    found = pd.DataFrame(rows).T.rename_axis(["cohort", "training", "new"]).round().astype(int)
+
+    def worst_to_best(percents: pd.Series) -> str:
+        return " to ".join(map(str, sorted({percents.min(), percents.max()})))
+
+    table = []
+    for (n_training, n_new), own in found.groupby(["training", "new"]):
+        row = {"training subjects": f"{n_training:,}", "new subjects": f"{n_new:,}"}
+        row["false alarms"] = f"{own['false'].sum()} of {own['draws'].sum():,}"
+        row["all changing markers lower"] = worst_to_best(own["all, %"])
+        row["one marker lower"] = worst_to_best(own["one, %"])
+        table.append(row)
+    write("saved-models.md", "shifts", table)

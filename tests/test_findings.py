@@ -7,6 +7,10 @@ import nbformat
 import pandas as pd
 import pytest
 
+from galenb import GALE, Baseline
+from galenb.datasets.worlds import visits_world
+from galenb.experiments import search
+from galenb.experiments.vectors import prediction
 from galenb.home import HOME, NOTEBOOKS
 
 results = runpy.run_path(str(HOME / "docs" / "results.py"))
@@ -167,3 +171,28 @@ def test_what_notebook_09_reads_from_the_published_table():
     above = stored("09")["published above the mean"].set_index("method")
     assert above.loc["DIML"].eq(5).tolist() == [True, False, False]
     assert above.loc["LMNN", "top 2"] == above.loc["kNN", "top 4"] == 5
+
+
+def test_the_recorded_search_is_whole_and_shows_what_notebook_05_says():
+    record = search.recorded()
+    sizes = {name: (len(found.groupby(search.SETTING)), found.fold.nunique()) for name, (found, _) in record.items()}
+    assert sizes == {"paper's protocol": (11_979, 5), "leak-free": (6 * 11**3, 5), "world of nuisance": (2 * 11**3, 5)}
+
+    found, _ = record["paper's protocol"]
+    errors = found.groupby(search.SETTING).test.mean().groupby(["γ1", "γ2", "γ3"]).min().xs(1e-5, level="γ3")
+    gamma1, gamma2 = (errors.index.get_level_values(name) for name in ("γ1", "γ2"))
+    collapsed = (gamma1 >= 1) & (gamma2 >= 1)
+    assert errors[collapsed].min() > 98 and "nothing is predicted" in prose("05")
+    assert errors[~collapsed & (gamma1 > gamma2)].min() > errors[~collapsed & (gamma1 <= gamma2)].max()
+    assert "that only does harm" in prose("05")
+
+
+@pytest.mark.slow
+def test_todays_code_gives_the_recorded_search():
+    """One setting of the smallest study is fitted afresh. Round-off differs between processors, and so does GALE."""
+    task = prediction(visits_world(nuisance=2), "last")
+    found, rivals = search.recorded()["world of nuisance"]
+    fresh = search.rival_errors(task, {"original": Baseline(), "GALE": GALE(16, 1, 0.01, 0.001)})
+    assert fresh.original.tolist() == pytest.approx(rivals.original.tolist(), abs=1e-3)
+    one = found[(found[search.SETTING] == [16, 1, 0.01, 0.001]).all(axis=1)]
+    assert fresh.GALE.mean() == pytest.approx(one.test.mean(), abs=1)

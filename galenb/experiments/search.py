@@ -14,10 +14,12 @@ from galenb.experiments.vectors import Prediction, adjusted, represent, rmse
 from galenb.gale.estimator import GALE
 from galenb.gale.path import path
 from galenb.history import moments
+from galenb.home import DATA
 
 PAPER_RANKS = tuple(range(40, 201, 20))
 PAPER_GAMMAS = tuple(10.0**power for power in range(-5, 6))
 SETTING = ["r", "γ1", "γ2", "γ3"]
+RECORD = DATA / "search"
 
 
 def search(
@@ -70,6 +72,13 @@ def best_errors(found: pd.DataFrame) -> pd.DataFrame:
     by_fold = found.pivot_table("test", SETTING, "fold")
     in_hindsight = by_fold.loc[by_fold.mean(axis=1).idxmin()]
     return pd.DataFrame({"search, nested": nested, "search, in hindsight": in_hindsight})
+
+
+def recorded() -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
+    """The tables of `search` and of `rival_errors` for each simulated study of `python -m benchmarks.whole_search`."""
+    found = pd.read_csv(RECORD / "settings.csv.xz", index_col="study")
+    rivals = pd.read_csv(RECORD / "rivals.csv", index_col=["study", "fold"])
+    return {name: (found.loc[name].reset_index(drop=True), rivals.xs(name)) for name in found.index.unique()}
 
 
 def ridge_errors(vectors: np.ndarray, Y: np.ndarray, test: np.ndarray) -> tuple[float, float]:
