@@ -22,7 +22,7 @@ from galenb import versions
 from galenb.cohort import Cohort
 from galenb.experiments.progress import progress
 from galenb.files import write_bytes
-from galenb.threads import thread_pools
+from galenb.threads import one_thread
 
 Result = TypeVar("Result")
 BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")  # what Python itself adds to a class
@@ -63,7 +63,7 @@ def _solve(i: int, function: Callable[..., Result], job: tuple, expected: str = 
     if expected and expected != _package_digest():
         raise ValueError("A worker has another version of galenb than this process. Give both the same, and restart.")
     # The cores go to the jobs, and so a result does not depend on how many there are.
-    with thread_pools().limit(limits=1):
+    with one_thread():
         return i, function(*job)
 
 

@@ -11,6 +11,7 @@ from galenb.errors import NotApplicable
 from galenb.estimators import require_count, require_weight
 from galenb.metric.base import Mahalanobis, in_blocks, nearest_pairs, training_rows, whitener
 from galenb.metric.solvers import Solution
+from galenb.threads import one_thread
 
 # All were chosen by trial on the benchmarks.
 WIDE = 30  # features; with more, the minimum lies on many corners of the loss, and L-BFGS would crawl to it
@@ -117,7 +118,8 @@ class LMNN(Mahalanobis):
         if not X.any():
             raise NotApplicable("All rows of X are the same, so there is no distance to fit.")
         T = whitener(X) * np.sqrt(len(X))  # so that each column of X T has a variance of 1
-        L, history, converged = _descend(X @ T, blocks, self.push, self.max_iter, self.tol)
+        with one_thread():
+            L, history, converged = _descend(X @ T, blocks, self.push, self.max_iter, self.tol)
         if not converged:
             warnings.warn(f"LMNN had not converged after max_iter={self.max_iter}.", ConvergenceWarning, stacklevel=2)
         self._keep(L @ T.T)

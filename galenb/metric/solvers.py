@@ -11,13 +11,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from galenb.metric.base import whitener
+from galenb.threads import one_thread
 
-# The first seven were chosen by trial on the benchmarks.
+# The first eight were chosen by trial on the benchmarks.
 POWER_STEPS = 30  # to find the Lipschitz constant
 KAPPA = 0.5  # the weight of the trace in the norm that measures a step
 STIFFEN = 1.5  # the factor on the estimated curvature after a step that was too long,
 RELAX = 0.9  # and after one that was taken
 WIDE = 50  # features, above which a step is dear enough for the shortcut through M's root to pay
+FEW_PAIRS = 0.25  # for each entry of M; with more, the steps soon converge by themselves
 SHORTCUT_EVERY = 10  # steps
 SHORTCUT_TOL = 1e-4  # the shortcut ends when one of its own steps gains less than this share of `tol`
 STEP_ROUND_OFF = 1e-24  # the share of Σ b² by which round-off can make a step look too long
@@ -92,13 +94,14 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
     3. Each step starts from a point ahead of M, along the last move. This momentum is dropped whenever Eq. 1 rises
        (O'Donoghue and Candès, 2015).
 
-    Among many features, each step's eigendecomposition is dear, and M soon has a low rank. So `_shortcut` then does
+    With many features and few pairs, the steps are dear and many, but M soon has a low rank. So `_shortcut` then does
     most of the work. These steps still judge its end, and add any direction that it lacks.
     """
     T = whitener(Z)
     W = T.T @ Z.T  # (r, pairs), the whitened differences
     r = len(W)
     size_of_b = b @ b
+    takes_shortcuts = r > WIDE and len(b) < FEW_PAIRS * r**2
 
     # Start at the best multiple of the identity, and take the curvature along it as a first estimate for any step.
     squared_lengths = np.einsum("rp,rp->p", W, W)
@@ -142,7 +145,7 @@ def accelerated(Z: np.ndarray, b: np.ndarray, max_iter: int, tol: float) -> Solu
         M, residual, momentum = new, new_residual, next_momentum
         curvature *= RELAX
 
-        if r > WIDE and h % SHORTCUT_EVERY == 0 and h < max_iter:
+        if takes_shortcuts and h % SHORTCUT_EVERY == 0 and h < max_iter:
             root = _shortcut(root[:, root.any(axis=0)], W, b, SHORTCUT_TOL * tol)
             M = root @ root.T
             residual = squared_distances(M, W.T) - b
@@ -163,7 +166,8 @@ def _shortcut(root: np.ndarray, W: np.ndarray, b: np.ndarray, tol: float) -> np.
     # SciPy's tolerance is a share only of values above 1, so Eq. 1 is measured in units of what counts as zero.
     size = PERFECT_FIT * (b @ b)
     options = {"ftol": tol, "gtol": 0, "maxcor": 5}
-    found = minimize(value_and_gradient, root.ravel(), jac=True, method="L-BFGS-B", options=options)
+    with one_thread():
+        found = minimize(value_and_gradient, root.ravel(), jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(root.shape)
 
 
