@@ -4,6 +4,7 @@ import sys
 
 from benchmarks import commands, forecast, gale, metric, reading
 from benchmarks.pages import write
+from benchmarks.timing import Row
 
 # Those that report memory come first: a new process starts with its parent's peak.
 PARTS = {"scale": gale.scale, "visits": gale.visits, "metric": metric.measure}
@@ -18,12 +19,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 100 else f"{seconds / 60:.1f} min"
 
 
-def table(rows: list[dict]) -> list[dict[str, object]]:
+def table(rows: list[Row]) -> list[dict[str, object]]:
     """The rows as they are shown, less any column that is empty in all of them."""
     shown = []
-    for row in rows:
-        ours, peer = row["ours_s"], row["peer_s"]
-        cells = {"what": row["what"], "galenb": duration(ours), "peer": "", "peer / galenb": "", "note": row["note"]}
+    for what, ours, peer, note in rows:
+        cells = {"what": what, "galenb": duration(ours), "peer": "", "peer / galenb": "", "note": note}
         if peer:
             ratio = peer / ours
             cells |= {"peer": duration(peer), "peer / galenb": f"{ratio:,.0f}" if ratio > 20 else f"{ratio:.2f}"}
@@ -34,7 +34,7 @@ def table(rows: list[dict]) -> list[dict[str, object]]:
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(PARTS)
-    for name in set(names) - PARTS.keys():
-        sys.exit(f"There is no benchmark {name!r}; choose from {', '.join(PARTS)}.")
+    if unknown := set(names) - PARTS.keys():
+        sys.exit(f"There is no benchmark {min(unknown)!r}; choose from {', '.join(PARTS)}.")
     for name in names:
         write("speed.md", name, table(PARTS[name]()))

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 import galenb
+from benchmarks.timing import Row
 
 SCRIPT = Path(__file__).parents[1] / "run_all.sh"
 LOOK_EVERY = 0.5  # seconds between measurements of memory
@@ -31,12 +32,12 @@ scores = ["MMSE", "ADAS", "RAVLT_TOTAL"]
 """
 
 
-def book() -> list[dict]:
+def book() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         return [timed("`./run_all.sh`, from nothing", folder), timed("the same again, with nothing changed", folder)]
 
 
-def study() -> list[dict]:
+def study() -> list[Row]:
     rows = []
     for n in (500, 5000):
         with tempfile.TemporaryDirectory() as folder:
@@ -45,12 +46,12 @@ def study() -> list[dict]:
     return rows
 
 
-def tests() -> list[dict]:
+def tests() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         return [timed(f"`./run_all.sh {mode}`", folder, mode) for mode in ("--quick", "--test")]
 
 
-def timed(what: str, folder: str, *arguments: str) -> dict:
+def timed(what: str, folder: str, *arguments: str) -> Row:
     """Run the script, with its output in this folder."""
     began, peak = time.perf_counter(), 0
     process = psutil.Popen([SCRIPT, *arguments], env=os.environ | {"GALENB_OUT": folder})
@@ -60,7 +61,7 @@ def timed(what: str, folder: str, *arguments: str) -> dict:
         time.sleep(LOOK_EVERY)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    return {"what": what, "ours_s": time.perf_counter() - began, "peer_s": None, "note": f"{peak / 1e9:.1f} GB at most"}
+    return Row(what, time.perf_counter() - began, None, f"{peak / 1e9:.1f} GB at most")
 
 
 def _write_study(n_subjects: int, folder: Path) -> Path:

@@ -1,24 +1,21 @@
 """Time Forecaster.fit on simulated data: at its usual size, and at ten times the subjects, features or visits."""
 
-import timeit
-
 import numpy as np
 import pandas as pd
 
 import galenb
+from benchmarks.timing import Row, best
 
 USUAL = (500, 150, 5)  # subjects, features and visits
 LARGER = ((5000, 150, 5), (500, 1500, 5), (500, 150, 50), (300, 150, 100))
 
 
-def measure() -> list[dict]:
-    """A row for each size: what, ours_s, peer_s (None: there is no peer) and note. Times are the best of two."""
-    rows = []
+def measure() -> list[Row]:
+    rows: list[Row] = []
     for size in (USUAL, *LARGER):
         seconds = _seconds(simulated(*size))
-        note = f"{seconds / rows[0]['ours_s']:.1f} times as long" if rows else ""
-        what = "Forecaster.fit, {:,} × {:,} × {} visits".format(*size)
-        rows.append({"what": what, "ours_s": seconds, "peer_s": None, "note": note})
+        note = f"{seconds / rows[0].ours:.1f} times as long" if rows else ""
+        rows.append(Row("Forecaster.fit, {:,} × {:,} × {} visits".format(*size), seconds, None, note))
     return rows
 
 
@@ -38,8 +35,4 @@ def simulated(n: int, n_features: int, n_visits: int) -> galenb.Cohort:
 
 
 def _seconds(cohort: galenb.Cohort) -> float:
-    return min(timeit.repeat(lambda: galenb.Forecaster("MMSE").fit(cohort), number=1, repeat=2))
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")
+    return best(lambda: galenb.Forecaster("MMSE").fit(cohort), 2)

@@ -1,15 +1,11 @@
 """GALE against its peers, its floor and itself at scale. All data are simulated."""
 
-import multiprocessing
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -21,12 +17,13 @@ from threadpoolctl import threadpool_limits
 import galenb
 from benchmarks.forecast import simulated
 from benchmarks.peers import DenseAlgorithm3, conjugate_gradient
+from benchmarks.timing import Row, best, in_a_fresh_process
 from galenb import GALE, plots
 from galenb.experiments import jobs
 from galenb.experiments.search import PAPER_GAMMAS
 from galenb.experiments.tuning import ROUGH
 from galenb.gale import kernel
-from galenb.gale.objective import Gammas, leading_axes
+from galenb.gale.objective import Gammas, Subject, leading_axes
 from galenb.gale.paper import Algorithm3
 from galenb.gale.path import path, solve_path
 
@@ -39,17 +36,10 @@ SETTINGS = [
     (0.1, 10, 0.1),
     (0.001, 0.001, 1),
 ]
+SWEEPS = 50  # of Algorithm 3
 MOVED = 0.1  # the Frobenius distance from W0 past which a subject's W_i counts as having moved
 EVERY = 13  # one setting in this many is fitted separately; it shares no factor with 11, so every γ varies
 PLOT = Path(__file__).parents[1] / "docs" / "objective-against-time.png"
-
-
-def best(function: Callable, repeats: int = 3) -> float:
-    return min(timeit.repeat(function, number=1, repeat=repeats))
-
-
-def row(what: str, ours: float, peer: float | None, note: str) -> dict:
-    return {"what": what, "ours_s": ours, "peer_s": peer, "note": note}
 
 
 def moving(model: GALE, cohort: galenb.Cohort) -> str:
@@ -59,7 +49,7 @@ def moving(model: GALE, cohort: galenb.Cohort) -> str:
     return f"{np.mean(distances > MOVED):.0%} move"
 
 
-def dense() -> list[dict]:
+def dense() -> list[Row]:
     cohort = galenb.load("simulated")
     scaler = GALE(60)
     subjects = scaler.learn_scales(cohort)
@@ -68,21 +58,26 @@ def dense() -> list[dict]:
     steps = (admm.step1, admm.step2, admm.step3, admm.step4, admm.steps5to7, admm.reweight)
     sweep = best(lambda: [step() for step in steps], 1)
 
+    settings = [Gammas(0.01, 0.01, 0.001), Gammas(1, 0.1, 0.1), Gammas(1, 0.1, 0.001)]
+    reached = jobs.run(_algorithm3s_objective, [(subjects, scaler.edges_, gammas, pca) for gammas in settings])
     rows = []
-    for gammas in [(0.01, 0.01, 0.001), (1, 0.1, 0.1), (1, 0.1, 0.001)]:
+    for gammas, theirs in zip(settings, reached, strict=True):
         model = GALE(60, *gammas)
         seconds = best(lambda m=model: m.fit_transform(cohort))
-        theirs = Algorithm3(subjects, scaler.edges_, Gammas(*gammas), pca).run(50)["Eq. 4"].min()
         closer = GALE(60, *gammas, tol=2e-6, max_iter=3000).fit(cohort).objective_
         note = f"Eq. 4 is {model.objective_:.0f} against {theirs:.0f}, and {closer:.0f} with tol / 100"
-        rows.append(row(f"r = 60, γ = {gammas}", seconds, 50 * sweep, f"{moving(model, cohort)}; {note}"))
+        rows.append(Row(f"r = 60, γ = {tuple(gammas)}", seconds, SWEEPS * sweep, f"{moving(model, cohort)}; {note}"))
 
     longest = GALE(200, 1, 0.1, 0.001, max_iter=3000)
     seconds = best(lambda: longest.fit_transform(cohort), 1)
-    return [*rows, row("r = 200, γ = (1, 0.1, 0.001)", seconds, None, moving(longest, cohort))]
+    return [*rows, Row("r = 200, γ = (1, 0.1, 0.001)", seconds, None, moving(longest, cohort))]
 
 
-def manifold() -> list[dict]:
+def _algorithm3s_objective(subjects: list[Subject], edges: np.ndarray, gammas: Gammas, start: np.ndarray) -> float:
+    return Algorithm3(subjects, edges, gammas, start).run(SWEEPS)["Eq. 4"].min()
+
+
+def manifold() -> list[Row]:
     whole = galenb.load("simulated", n_subjects=100, n_snps=50, seed=7)
     kept = {"VBM": whole.modalities["VBM"][::3], "FS": whole.modalities["FS"][:20], "SNP": whole.modalities["SNP"]}
     cohort = replace(whole, modalities=kept).only(list(kept)).until(whole.first + np.arange(100) % 5)
@@ -97,7 +92,7 @@ def manifold() -> list[dict]:
         seconds, theirs = trace[-1]
         tol = next((tol for tol in (2e-4, 2e-5) if runs[tol][1] <= theirs), 2e-4)
         note = f"Eq. 4 is {runs[tol][1]:.1f} against {theirs:.1f}" + (f", with tol = {tol:g}" if tol != 2e-4 else "")
-        rows.append(row(f"γ = {gammas}", runs[tol][0], seconds, f"{moving(model, cohort)}; {note}"))
+        rows.append(Row(f"γ = {gammas}", runs[tol][0], seconds, f"{moving(model, cohort)}; {note}"))
         ax.semilogx(*np.transpose(trace[1:]), "o-", color=plots.GREY, label="pymanopt, after each δ")
         ax.semilogx(*np.transpose(list(runs.values())), "o-", color=plots.colour("GALE"), label="galenb, by tol")
         ax.set(title=f"γ = {gammas}", xlabel="seconds", ylabel="Eq. 4")
@@ -107,7 +102,7 @@ def manifold() -> list[dict]:
     return rows
 
 
-def floor() -> list[dict]:
+def floor() -> list[Row]:
     """The kernel on one subject of the paper's size, whose 1,370 rows it sees as 206."""
     cohort, calls, compiled = galenb.load("simulated"), [], kernel.sweeps
     kernel.sweeps = lambda **arguments: calls.append(arguments) or compiled(**arguments)
@@ -122,19 +117,19 @@ def floor() -> list[dict]:
         factor = best(lambda: np.linalg.eigh(G), 500)
     note = f"{sweep / products:.1f} times the products alone"
     return [
-        row("one subject's sweep, against its products and an r × r eigendecomposition", sweep, products + factor, note)
+        Row("one subject's sweep, against its products and an r × r eigendecomposition", sweep, products + factor, note)
     ]
 
 
-def cores() -> list[dict]:
+def cores() -> list[Row]:
     cohort, seconds = galenb.load("simulated"), []
     for threads in (2, 1):
         with threadpool_limits(threads):
             seconds.append(best(lambda: GALE().fit_transform(cohort), 7))
-    return [row("a default fit on two cores, against one", *seconds, "")]
+    return [Row("a default fit on two cores, against one", *seconds)]
 
 
-def grid() -> list[dict]:
+def grid() -> list[Row]:
     """The paper's 1,331 settings of the γ's, solved as notebook 05 does. A search gives each core its own path."""
     cohort = galenb.load("simulated")
     settings = list(product(PAPER_GAMMAS, repeat=3))
@@ -148,13 +143,13 @@ def grid() -> list[dict]:
     answers = len({id(one.vectors) for one in solved})
     note = f"{answers} distinct answers; Eq. 4 is at most {excess.max():.2%} above theirs"
     what = "1,331 settings at r = 60, against separate fits"
-    return [row(what, halfway - began, (ended - halfway) * len(settings) / len(separate), note)]
+    return [Row(what, halfway - began, (ended - halfway) * len(settings) / len(separate), note)]
 
 
-def search() -> list[dict]:
+def search() -> list[Row]:
     """With r near the number of features, the subjects have little room to turn, and need many sweeps."""
     tiny, usual = jobs.run(_slice_of_the_grid, [(10, 60), (456, 1224)])
-    return [row("121 settings at r = 200: 10 × 206, against 456 × 1,370", tiny, usual, "γ3 = 0.01")]
+    return [Row("121 settings at r = 200: 10 × 206, against 456 × 1,370", tiny, usual, "γ3 = 0.01")]
 
 
 def _slice_of_the_grid(n_subjects: int, n_snps: int) -> float:
@@ -163,27 +158,26 @@ def _slice_of_the_grid(n_subjects: int, n_snps: int) -> float:
     return best(lambda: path(GALE(200, **ROUGH), cohort, cohort, settings), 1)
 
 
-def scale() -> list[dict]:
+def scale() -> list[Row]:
     sizes = {"456 × 1,370": (456, 1), "4,560 × 1,370": (4560, 1), "456 × 13,700": (456, 10)}
     return _growth(_sized, sizes)
 
 
-def visits() -> list[dict]:
+def visits() -> list[Row]:
     return _growth(_followed, {f"300 × 150 × {n} visits": (n,) for n in (5, 50, 100)})
 
 
-def _growth(fit: Callable[..., tuple[float, float]], sizes: dict[str, tuple]) -> list[dict]:
-    """A row for each size, with the seconds and the peak memory that `fit(*size)` gives."""
-    rows = []
+def _growth(fit: Callable[..., float], sizes: dict[str, tuple]) -> list[Row]:
+    """A row for each size, with the seconds that `fit(*size)` gives."""
+    rows: list[Row] = []
     for what, size in sizes.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak is its own
-            seconds, peak = fresh.submit(fit, *size).result()
-        note = f"{seconds / rows[0]['ours_s']:.1f} times as long; " if rows else ""
-        rows.append(row(f"GALE, {what}", seconds, None, f"{note}{peak:.1f} GB at most, the simulation included"))
+        seconds, peak = in_a_fresh_process(fit, *size)
+        note = f"{seconds / rows[0].ours:.1f} times as long; " if rows else ""
+        rows.append(Row(f"GALE, {what}", seconds, None, f"{note}{peak:.1f} GB at most, the simulation included"))
     return rows
 
 
-def _sized(n: int, copies: int) -> tuple[float, float]:
+def _sized(n: int, copies: int) -> float:
     """Every modality is widened alike, with the features of other simulated cohorts on the same visits."""
     cohorts = [galenb.load("simulated", n_subjects=n, seed=seed) for seed in range(copies)]
     cohorts = [c.until(c.first + 3) for c in cohorts]
@@ -192,21 +186,19 @@ def _sized(n: int, copies: int) -> tuple[float, float]:
     }
     features = pd.concat([c.features.add_prefix(str(k)) for k, c in enumerate(cohorts)], axis=1)
     cohort = replace(cohorts[0], features=features, modalities=modalities).only(list(modalities))
-    return _seconds_and_peak(cohort)
+    return _seconds(cohort)
 
 
-def _followed(n_visits: int) -> tuple[float, float]:
-    return _seconds_and_peak(simulated(300, 150, n_visits))
+def _followed(n_visits: int) -> float:
+    return _seconds(simulated(300, 150, n_visits))
 
 
-def _seconds_and_peak(cohort: galenb.Cohort) -> tuple[float, float]:
-    GALE().fit(galenb.load("simulated", n_subjects=9))
-    began = time.perf_counter()
-    GALE().fit_transform(cohort)
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def _seconds(cohort: galenb.Cohort) -> float:
+    GALE().fit(galenb.load("simulated", n_subjects=9))  # loads the compiled kernel
+    return best(lambda: GALE().fit_transform(cohort), 1)
 
 
-def start() -> list[dict]:
+def start() -> list[Row]:
     def python(code: str, repeats: int = 5, **environment: str) -> float:
         return best(
             lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment), repeats
@@ -217,6 +209,6 @@ def start() -> list[dict]:
         cold, warm = (python(fit, 1, NUMBA_CACHE_DIR=empty) for _ in range(2))
     ours, theirs = python("import galenb"), python("import sklearn, pandas")
     return [
-        row("import galenb, against scikit-learn and pandas", ours, theirs, f"{ours - theirs:.2f} s more"),
-        row("compiling the kernel", cold - warm, None, "once; numba then keeps it on disk"),
+        Row("import galenb, against scikit-learn and pandas", ours, theirs, f"{ours - theirs:.2f} s more"),
+        Row("compiling the kernel", cold - warm, None, "once; numba then keeps it on disk"),
     ]

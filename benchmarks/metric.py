@@ -1,12 +1,8 @@
 """Time DIML against cvxpy and at scale, LMNN against metric-learn, and both against NCA. All data are simulated."""
 
-import multiprocessing
-import resource
 import subprocess
 import tempfile
-import timeit
 import venv
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cvxpy as cp
@@ -14,6 +10,7 @@ import numpy as np
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import galenb
+from benchmarks.timing import Row, best, in_a_fresh_process
 from galenb.datasets.worlds import staging_world
 from galenb.experiments.classifiers import standardise
 from galenb.metric import lmnn, solvers
@@ -27,18 +24,17 @@ np.savez(sys.argv[1], seconds=seconds, L=model.components_)
 """
 
 
-def measure() -> list[dict]:
-    """A row for each comparison: what, ours_s, peer_s (None with no peer) and note. Times are the best of several."""
+def measure() -> list[Row]:
     data = select(galenb.load("simulated"))
     X = standardise().fit_transform(data.X)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:  # so that the peak memory is its own
-        large = fresh.submit(_large).result()
+    seconds, peak = in_a_fresh_process(_large)
+    large = Row("DIML, 5,000 × 200", seconds, None, f"{peak:.1f} GB at most")
     return [_diml(X, data.y, data.severity), large, _lmnn(X, data.y), *_wide()]
 
 
-def _diml(X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> dict:
+def _diml(X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> Row:
     model = galenb.DIML()
-    ours = min(timeit.repeat(lambda: model.fit(X, y, severity), number=1, repeat=30))
+    ours = best(lambda: model.fit(X, y, severity), 30)
     i, j = model.pairs_.T
     Z, b = X[i] - X[j], model.prior_[y[i], y[j]] ** 2
     M, peers = cp.Variable(model.metric_.shape, PSD=True), {}
@@ -47,31 +43,25 @@ def _diml(X: np.ndarray, y: np.ndarray, severity: np.ndarray) -> dict:
         cp.Problem(cp.Minimize(cp.sum_squares(cp.sum(cp.multiply(Z @ M, Z), axis=1) - b))).solve(solver)
 
     for solver in ("SCS", "CLARABEL"):
-        seconds = min(timeit.repeat(lambda solver=solver: solve(solver), number=1, repeat=3))
+        seconds = best(lambda solver=solver: solve(solver))
         root = solvers.psd_root(M.value)
         peers[solver] = seconds, model.objective_ / solvers.objective(root.T @ root, Z, b) - 1
     solver = min(peers, key=peers.get)
     note = f"{solver}, the faster of SCS and Clarabel, given the pairs; our objective minus its: {peers[solver][1]:.0e}"
     what = "DIML, {} × {}, against cvxpy".format(*X.shape)
-    return {"what": what, "ours_s": ours, "peer_s": peers[solver][0], "note": f"{note} of it"}
+    return Row(what, ours, peers[solver][0], f"{note} of it")
 
 
-def _large() -> dict:
+def _large() -> float:
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=5000)
     X, severity = rng.normal(size=(5000, 200)) + 0.3 * y[:, None], 29 - 3 * y + rng.normal(0, 1.5, 5000)
-    seconds = timeit.timeit(lambda: galenb.DIML().fit(X, y, severity), number=1)
-    status = Path("/proc/self/status")
-    if status.exists():  # on Linux, getrusage would count the parent's peak too
-        peak = 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"what": "DIML, 5,000 × 200", "ours_s": seconds, "peer_s": None, "note": f"peak memory {peak / 1e9:.2f} GB"}
+    return best(lambda: galenb.DIML().fit(X, y, severity), 1)
 
 
-def _lmnn(X: np.ndarray, y: np.ndarray) -> dict:
+def _lmnn(X: np.ndarray, y: np.ndarray) -> Row:
     model = galenb.LMNN()
-    ours = min(timeit.repeat(lambda: model.fit(X, y), number=1, repeat=3))
+    ours = best(lambda: model.fit(X, y))
     with tempfile.TemporaryDirectory() as folder:  # metric-learn does not run on scikit-learn 1.8 or later
         venv.create(folder, with_pip=True, symlinks=True)
         python, file = Path(folder, "bin", "python"), Path(folder, "data.npz")
@@ -84,19 +74,19 @@ def _lmnn(X: np.ndarray, y: np.ndarray) -> dict:
     theirs = lmnn.loss(peer["L"].ravel(), X, lmnn.target_blocks(X, y, 3), 0.5)[0]
     note = f"objective {model.objective_:.2f} against its {theirs:.2f}"
     what = "LMNN, {} × {}, against metric-learn".format(*X.shape)
-    return {"what": what, "ours_s": ours, "peer_s": float(peer["seconds"]), "note": note}
+    return Row(what, ours, float(peer["seconds"]), note)
 
 
-def _wide() -> list[dict]:
+def _wide() -> list[Row]:
     """NCA has another objective, so it is only a yardstick for the time of learning a metric."""
     data = staging_world(300, 200, even=True)
     X, y = standardise().fit_transform(data.X), data.y
     nca = NeighborhoodComponentsAnalysis()
-    theirs = min(timeit.repeat(lambda: nca.fit(X, y), number=1, repeat=3))
+    theirs = best(lambda: nca.fit(X, y))
     fits = {"DIML": lambda: galenb.DIML().fit(X, y, data.severity), "LMNN": lambda: galenb.LMNN().fit(X, y)}
     rows = []
     for name, fit in fits.items():
-        ours = min(timeit.repeat(fit, number=1, repeat=3))
+        ours = best(fit)
         note = f"NCA has another objective, and stops after {nca.n_iter_} iterations"
-        rows.append({"what": f"{name}, 300 × 200, against NCA", "ours_s": ours, "peer_s": theirs, "note": note})
+        rows.append(Row(f"{name}, 300 × 200, against NCA", ours, theirs, note))
     return rows

@@ -2,9 +2,11 @@
 
     python -m benchmarks.whole_search
 
-It takes about an hour on two cores. A run that is killed carries on where it stopped.
+It takes about an hour on two cores. A run that is killed carries on where it stopped. It then cannot know what
+the whole search cost, and leaves that table in docs/speed.md as it is.
 """
 
+import shutil
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -55,7 +57,8 @@ def core_hours() -> float:
 
 
 if __name__ == "__main__":
-    cache = str(output_folder() / "private" / "whole-search")
+    folder = output_folder() / "private" / "whole-search"
+    resumed, cache = folder.exists(), str(folder)
     settings, rivals, costs = [], [], []
     for name, study in studies().items():
         before = core_hours()
@@ -75,4 +78,6 @@ if __name__ == "__main__":
         rivals.append(search.rival_errors(study.task, study.rivals(), cache).round(DIGITS).assign(study=name))
     pd.concat(settings).to_csv(search.RECORD / "settings.csv.xz", index=False)
     pd.concat(rivals).to_csv(search.RECORD / "rivals.csv")
-    write("speed.md", "whole search", costs)
+    shutil.rmtree(folder)
+    if not resumed:
+        write("speed.md", "whole search", costs)

@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import galenb
 from galenb import Cohort, Forecaster
-from galenb.trajectory import ensemble, pairs, trees
+from galenb.trajectory import ensemble, pairs, ridge, trees
 
 
 def cohort_of(times, scores, marker=None, **keys):
@@ -150,3 +150,12 @@ def test_a_small_cohort_gets_the_line_alone_and_is_saved_as_it_is(tmp_path, n, n
     intervals = galenb.load_model(tmp_path / "m").predict_interval(some_unscored)
     np.testing.assert_array_equal(intervals, model.predict_interval(some_unscored))
     np.testing.assert_allclose(intervals[3:], model.predict_interval(cohort[3:]))
+
+
+def test_the_posterior_is_what_a_plain_inverse_gives():
+    rng = np.random.default_rng(0)
+    X, pull = rng.normal(size=(8, 20)), rng.normal(size=20)
+    precision = X.T @ X + np.diag(np.geomspace(1e-3, 1e3, 20))
+    beta, uncertainty = ridge._posterior(precision, pull)
+    np.testing.assert_allclose(beta, np.linalg.solve(precision, pull))
+    np.testing.assert_allclose(uncertainty, np.diag(np.linalg.inv(precision)))

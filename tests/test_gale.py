@@ -12,11 +12,10 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import galenb
 from galenb import GALE
-from galenb.gale.estimator import blas_threads
 from galenb.gale.kernel import inverse_root
 
 SETTINGS = [(1, 1, 1), (1, 0.1, 0.1), (0.01, 0.01, 0.01), (10, 0.1, 1), (0.1, 10, 0.1), (0.001, 0.001, 1)]
@@ -121,10 +120,13 @@ def test_threads_change_nothing(simulated):
     assert (vectors(1) == vectors(2)).all()
 
 
-def test_a_serial_blas_from_another_package_does_not_take_the_threads_away(monkeypatch):
-    monkeypatch.setattr(ThreadpoolController, "info", lambda self: [{"num_threads": 2}, {"num_threads": 1}])
-    with blas_threads(10**6) as each:
-        assert each is not map
+@pytest.mark.parametrize("gammas", [(1e5, 1e-3, 100), (1e5, 1e-5, 1000)])
+def test_a_local_term_that_outweighs_all_else_is_zero_for_everyone(gammas):
+    """One of these subjects changes almost along W0, and has far to turn."""
+    cohort = galenb.load("simulated", n_subjects=60, n_snps=60)
+    model = GALE(30, *gammas).fit(cohort)
+    for subject, W in zip(model.subjects(cohort), model.local_projections(cohort), strict=True):
+        assert np.abs(subject.differences() @ W).max(initial=0) < 1e-9
 
 
 def test_features_are_matched_by_name_and_row_order_is_ignored(toy):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_transformer_get_feature_names_out_pandas, parametrize_with_checks
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from galenb import DIML, LMNN, RCA, NotApplicable, Stager, load_model, save_model
 from galenb.datasets.worlds import staging_world
@@ -259,22 +258,6 @@ def test_diml_on_many_features_meets_the_conditions_for_a_minimum(seed):
     lowest, *_, highest = np.linalg.eigvalsh(G)
     assert model.n_iter_ > solvers.SHORTCUT_EVERY and lowest > -1e-4 * highest
     assert abs(np.vdot(G, model.metric_)) < 1e-4 * model.objective_
-
-
-@pytest.mark.parametrize(("module", "model"), [(lmnn, LMNN(tol=1e-3)), (solvers, DIML())])
-def test_l_bfgs_runs_on_one_thread(module, model, monkeypatch):
-    """On more, NumPy's and SciPy's threads get in each other's way."""
-    threads, minimize = set(), module.minimize
-
-    def watched(*given, **options):
-        threads.update(pool["num_threads"] for pool in threadpool_info())
-        return minimize(*given, **options)
-
-    monkeypatch.setattr(module, "minimize", watched)
-    data = staging_world(120, solvers.WIDE + 10, even=False)
-    with threadpool_limits(2):
-        model.fit(data.X, data.y)
-    assert threads == {1}
 
 
 def test_rca_ignores_scales_and_copies():

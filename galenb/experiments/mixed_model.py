@@ -4,13 +4,13 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
 from galenb.cohort import Cohort
 from galenb.experiments.summaries import summary
 from galenb.history import common_levels, covariates, moments
+from galenb.threads import l_bfgs
 
 N_COMPONENTS = (0, 3, 8)  # of the baseline markers, to try as fixed effects
 SUBJECTS_PER_EFFECT = 3  # a model with more effects than this allows is not tried
@@ -98,7 +98,7 @@ def maximum_likelihood(X: np.ndarray, y: np.ndarray, cohort: Cohort) -> Fit:
         log_determinant = 2 * np.log(root.diagonal(axis1=1, axis2=2)).sum()
         return Fit(beta, L @ L.T, len(seen) * np.log(misfit) + log_determinant)
 
-    best = minimize(lambda entries: given(entries).deviance, START, method="L-BFGS-B", bounds=BOUNDS)
+    best = l_bfgs(lambda entries: given(entries).deviance, START, bounds=BOUNDS)
     return given(best.x)
 
 

@@ -1,9 +1,7 @@
 """GALE as a scikit-learn transformer: a Cohort in, one fixed-length vector per subject out."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +17,7 @@ from galenb.gale.pairs import require_within_limits
 from galenb.gale.paper import Algorithm3
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
-from galenb.threads import thread_pools
+from galenb.threads import shared_out
 
 WORTH_THREADS = 4000  # numbers in W, up to which threads cost more than they save; chosen by trial on the benchmarks
 
@@ -151,7 +149,7 @@ class GALE(NumberedOutputs, BaselineScaling):
             Row i belongs to ``cohort.subjects[i]``.
         """
         self._check(cohort)
-        with blas_threads(cohort.features.shape[1] * self.n_components) as each:
+        with shared_out(cohort.features.shape[1] * self.n_components > WORTH_THREADS) as each:
             subjects = self.learn_scales(cohort)
             X = np.array([subject.x for subject in subjects])
             W0 = self._learn_W0(subjects, X, each)
@@ -294,7 +292,7 @@ class GALE(NumberedOutputs, BaselineScaling):
         check_is_fitted(self)
         baselines, visits = self._read(cohort)
         self._require_same_units(cohort, baselines)
-        with blas_threads(self.components_.size) as each:
+        with shared_out(self.components_.size > WORTH_THREADS) as each:
             subjects = self._with_similarities(self._unweighted_subjects(cohort, baselines, visits))
             kept, _ = self._solve(subjects, each, as_vectors)
         return kept
@@ -362,15 +360,3 @@ def _checked_similarities(function: Callable, squared_distances: np.ndarray) -> 
     similarities = similarities.astype(float)
     similarities[similarities < TINY] = 0  # exp(−d2) can get this small, and dividing by it would overflow
     return similarities
-
-
-@contextmanager
-def blas_threads(size: int = 0) -> Iterator[Callable]:
-    """Hold BLAS to one thread, and give a `map` that spends the others, if a W of `size` numbers is worth them.
-
-    BLAS's last digits depend on its number of threads. Sharing out whole subjects instead keeps the result the same.
-    """
-    blas = thread_pools().select(user_api="blas")
-    allowed = max((library["num_threads"] for library in blas.info()), default=1)  # some packages bring a serial one
-    with blas.limit(limits=1), ThreadPoolExecutor(allowed) as pool:
-        yield pool.map if allowed > 1 and size > WORTH_THREADS else map

@@ -17,7 +17,7 @@ from numpy.linalg import norm
 
 from galenb.gale import pairs
 from galenb.gale.coordinates import Coordinates, occupied
-from galenb.gale.objective import TINY, Gammas, Subject, block_norms, local_terms, row_norms
+from galenb.gale.objective import TINY, Gammas, Subject, block_norms, local_terms, polar, row_norms
 
 # The constants from here to the kernel's steps were chosen by trial on the benchmarks.
 EXACT_PENALTY = 10.0  # a local term this many times heavier than the other two is already driven to zero
@@ -175,9 +175,12 @@ class LocalSolver:
         V = _orthonormal(V.astype(float))
 
         # The steps only come near the corner at which the local term is zero, so the corner itself gets a trial.
+        # They can stop well short of it if the term's weight was eased, since they then do not feel its whole cost.
         seen = V @ B.T
-        if 0 < norm(seen) < NEARLY_BLIND:
-            blind = _orthonormal(V - seen @ B)
+        nearly_blind = norm(seen) < NEARLY_BLIND
+        if seen.any() and (nearly_blind or self._easing(subject, coordinates) < 1):
+            turned = V - seen @ B
+            blind = _orthonormal(turned) if nearly_blind else polar(turned)
             if self._cost(blind, subject, coordinates, B) < self._cost(V, subject, coordinates, B):
                 V = blind
 
@@ -198,6 +201,16 @@ class LocalSolver:
         sparsity = block_norms(V.T, coordinates.edges).sum()
         return float(np.dot(self.gammas, [local, alignment, sparsity]))
 
+    def _easing(self, subject: Subject, coordinates: Coordinates) -> float:
+        """The share of the local term's weight that the kernel needs.
+
+        Once that term is zero it pulls no harder, so any weight past the exact penalty would only shorten the steps.
+        """
+        gamma1, gamma2, gamma3 = self.gammas
+        enough = exact_penalty(gamma2, 0.0 if coordinates.confined else gamma3, self.d, self.r)
+        weight = (gamma1 * subject.weights).sum()
+        return enough / weight if 0 < enough < weight and _can_be_blind(subject, self.r) else 1.0
+
     def _run_kernel(
         self, subject: Subject, coordinates: Coordinates, B: np.ndarray, tol: float
     ) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -214,13 +227,11 @@ class LocalSolver:
             gamma3 = 0.0
 
         # Each norm has a multiplier: the force with which it pulls on W. First guess how large each will be.
-        w = gamma1 * subject.weights
+        w = gamma1 * subject.weights * self._easing(subject, coordinates)
         local_force = w.sum()
         alignment_force = gamma2 * np.sqrt(len(coordinates.moves) / self.r)
-        if local_force > 0 and gamma2 + gamma3 > 0 and _can_be_blind(subject, self.r):
-            # Once the local term is zero it pulls no harder, so more weight would only shorten the steps.
-            w = w * min(1, exact_penalty(gamma2, gamma3, self.d, self.r) / local_force)
-            local_force = min(w.sum(), ALIGNMENT_SHARE * alignment_force + SPARSITY_SHARE * gamma3)
+        if gamma2 + gamma3 > 0 and _can_be_blind(subject, self.r):
+            local_force = min(local_force, ALIGNMENT_SHARE * alignment_force + SPARSITY_SHARE * gamma3)
         if not coordinates.confined:
             alignment_force = min(alignment_force, local_force + gamma3)  # it only resists the other two
 

@@ -10,12 +10,13 @@ from sklearn.base import clone
 
 from galenb.cohort import Cohort
 from galenb.estimators import require_weight
-from galenb.gale.estimator import GALE, blas_threads
+from galenb.gale.estimator import GALE
 from galenb.gale.ledger import UNKNOWN, Ledger
 from galenb.gale.local import LocalSolver, g1_steepness
 from galenb.gale.objective import Gammas, Subject, block_norms, residuals
 from galenb.gale.proposals import learn_shared
 from galenb.gale.shared import SharedProblem
+from galenb.threads import one_thread
 
 # A floor lies below the true minimum, so an answer is nearer than it can be proved to be. It is reused if it is proved
 # to be within this many times the model's `tol`.
@@ -81,7 +82,7 @@ def solve_path(model: GALE, train: Cohort, cohort: Cohort, settings: Sequence[Se
     """The work of `path`, which also gives each setting's Eq. 4."""
     wanted = [_checked(setting) for setting in settings]
     model = clone(model)  # the caller's may be fitted, and must stay as it is
-    with blas_threads():
+    with one_thread():
         learners = model.learn_scales(train)
         subjects = learners if cohort is train else model.subjects(cohort)
         problem = SharedProblem(learners, model.edges_, model.n_components, LEEWAY * model.tol)

@@ -61,20 +61,22 @@ def learn_shared(
     known = winners.recall(of_terms, problem.tol)
     if known is not None:
         return known
-    best = _best_by_panel(_proposals(problem, likely.W0, gammas), problem.each, subjects, edges, gammas)
+    from_pca = problem.solve(weights, from_pca=True)
+    proposals = _with_rivals([likely.W0, from_pca.W0], problem, gammas)
+    best = _best_by_panel(proposals, problem.each, subjects, edges, gammas)
     winners.add(of_terms, best.terms, best.W0)
     return best.W0
 
 
-def _proposals(problem: SharedProblem, likely: np.ndarray, gammas: Gammas) -> list[np.ndarray]:
-    """The likely W0, the one that descent from PCA finds, and those that other prices suggest."""
-    proposals = [likely, problem.solve(problem.capped(gammas, LIKELY), from_pca=True).W0]
+def _with_rivals(proposals: list[np.ndarray], problem: SharedProblem, gammas: Gammas) -> list[np.ndarray]:
+    """These proposals, of which the likely one is the first, and then those that other prices suggest."""
+    likely = proposals[0]
     for prices in RIVALS:
         rival = problem.solve(problem.capped(gammas, prices)).W0
         if all(_differ(rival, known) for known in proposals):
             turned = likely @ polar(likely.T @ rival)  # the likely subspace, with its columns lined up with the rival's
             halfway = polar(turned + rival)
-            proposals += [turned, halfway, rival]
+            proposals = [*proposals, turned, halfway, rival]
     return proposals
 
 

@@ -19,11 +19,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
-from scipy.optimize import minimize
 
 from galenb.gale import pairs
 from galenb.gale.ledger import Ledger
 from galenb.gale.objective import TINY, Gammas, Subject, block_norms, leading_axes, polar, row_norms
+from galenb.threads import l_bfgs
 
 # The constants from here to the allowances for round-off were chosen by trial on the benchmarks.
 AXES_PER_COLUMN = 2  # a modality is summarised by this many of its leading axes for each column of W,
@@ -335,7 +335,7 @@ class SharedProblem:
             gradient = G @ H - A @ (U @ K @ U.T)
             return here.value / scale, gradient.ravel() / scale
 
-        found = minimize(value_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=L_BFGS)
+        found = l_bfgs(value_and_gradient, start.ravel(), jac=True, options=L_BFGS)
         return polar(found.x.reshape(start.shape))
 
 

@@ -4,14 +4,13 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from galenb.errors import NotApplicable
 from galenb.estimators import require_count, require_weight
 from galenb.metric.base import Mahalanobis, in_blocks, nearest_pairs, training_rows, whitener
 from galenb.metric.solvers import Solution
-from galenb.threads import one_thread
+from galenb.threads import l_bfgs
 
 # All were chosen by trial on the benchmarks.
 WIDE = 30  # features; with more, the minimum lies on many corners of the loss, and L-BFGS would crawl to it
@@ -118,13 +117,13 @@ class LMNN(Mahalanobis):
         if not X.any():
             raise NotApplicable("All rows of X are the same, so there is no distance to fit.")
         T = whitener(X) * np.sqrt(len(X))  # so that each column of X T has a variance of 1
-        with one_thread():
-            L, history, converged = _descend(X @ T, blocks, self.push, self.max_iter, self.tol)
+        whitened = X @ T
+        L, history, converged = _descend(whitened, blocks, self.push, self.max_iter, self.tol)
         if not converged:
             warnings.warn(f"LMNN had not converged after max_iter={self.max_iter}.", ConvergenceWarning, stacklevel=2)
         self._keep(L @ T.T)
         self.history_ = np.array(history)
-        self.objective_, _ = loss(L.ravel(), X @ T, blocks, self.push)
+        self.objective_, _ = loss(L.ravel(), whitened, blocks, self.push)
         self.n_iter_ = max(len(history), 1)
         return self
 
@@ -138,11 +137,10 @@ def _descend(X: np.ndarray, blocks: list[Block], push: float, max_iter: int, tol
         if history:  # Among many features, most directions fade away. Without them, each step is much cheaper.
             _, lengths, directions = np.linalg.svd(L, full_matrices=False)
             L = (lengths[:, None] * directions)[lengths >= FADED * lengths[0]]
-        result = minimize(
+        result = l_bfgs(
             loss,
             L.ravel(),
             args=(X, blocks, push, rounding),
-            method="L-BFGS-B",
             jac=True,
             callback=lambda intermediate_result: history.append(intermediate_result.fun),
             options={"maxiter": max_iter - len(history), "ftol": max(tol, ROUGH_TOL * rounding), "gtol": 0},

@@ -8,10 +8,9 @@ for the same minimum.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from galenb.metric.base import whitener
-from galenb.threads import one_thread
+from galenb.threads import l_bfgs
 
 # The first eight were chosen by trial on the benchmarks.
 POWER_STEPS = 30  # to find the Lipschitz constant
@@ -166,8 +165,7 @@ def _shortcut(root: np.ndarray, W: np.ndarray, b: np.ndarray, tol: float) -> np.
     # SciPy's tolerance is a share only of values above 1, so Eq. 1 is measured in units of what counts as zero.
     size = PERFECT_FIT * (b @ b)
     options = {"ftol": tol, "gtol": 0, "maxcor": 5}
-    with one_thread():
-        found = minimize(value_and_gradient, root.ravel(), jac=True, method="L-BFGS-B", options=options)
+    found = l_bfgs(value_and_gradient, root.ravel(), jac=True, options=options)
     return found.x.reshape(root.shape)
 
 

@@ -10,7 +10,8 @@ has an infinite `right`, which leaves S(left). Times are in a unit that makes th
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+
+from galenb.threads import l_bfgs
 
 # What is believed before any data. These are round numbers, and the data move the blocks' variances.
 BLOCK_VARIANCE = 0.1  # of the log hazard that one block of columns explains: a hazard ratio of 1.4 a deviation
@@ -52,7 +53,7 @@ def fit(rows: Rows) -> np.ndarray:
     parameters[0] = np.log((rows.weight @ np.isfinite(rows.right)) / (rows.weight @ exposure))
     for _ in range(EVIDENCE_STEPS):
         penalty = 1 / np.append(variance[block], LOG_SHAPE_VARIANCE)
-        parameters = minimize(_loss, parameters, (rows, penalty), "L-BFGS-B", jac=True, bounds=bounds).x
+        parameters = l_bfgs(_loss, parameters, args=(rows, penalty), jac=True, bounds=bounds).x
 
         # A row tells as much of β as the number of events that it was expected to have.
         expected = rows.weight * gathered(parameters, X, exposure[:, None])[:, 0]

@@ -7,7 +7,10 @@ to level off at the limits. Its `bend` is the number of standard deviations over
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cholesky, lapack
 from scipy.special import expit
+
+from galenb.threads import one_thread
 
 # All but the intercept's variance were chosen by trial.
 EXPLAINED = 0.8  # a priori, the share of the first guess's squared error that all the columns together explain
@@ -52,11 +55,12 @@ def fit(design: Design, y: np.ndarray, weight: np.ndarray, limits: np.ndarray, b
         if step == 0 or bend > 0:  # a straight fit's slope is always 1, so its Gram matrix never changes
             weighted = X * (np.sqrt(weight) * slope)[:, None]
             gram = weighted.T @ weighted
-        covariance = np.linalg.inv(gram / noise + np.diag(1 / variance[block]))
-        beta = covariance @ (gram @ beta + X.T @ (weight * slope * residual)) / noise
+        precision = gram / noise + np.diag(1 / variance[block])
+        pull = (gram @ beta + X.T @ (weight * slope * residual)) / noise
+        beta, uncertainty = _posterior(precision, pull)
 
         # A coefficient counts as far as the data, and not the penalty, have settled it.
-        settled = 1 - np.diag(covariance) / variance[block]
+        settled = 1 - uncertainty / variance[block]
         squares = np.bincount(block, beta**2) + PRIOR_COUNT * prior_variance
         variance = squares / (np.bincount(block, settled) + PRIOR_COUNT)
     return beta
@@ -66,6 +70,16 @@ def predict(design: Design, beta: np.ndarray, limits: np.ndarray, bend: float) -
     """The first guess with its correction, inside the score's limits."""
     bent, _ = _link(design.X @ beta + design.guess, limits, bend)
     return bent.clip(limits[0], limits[1])
+
+
+def _posterior(precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The β that solves `precision` β = `pull`, and its variances: the diagonal of the precision's inverse.
+
+    If the precision is L Lᵀ, its inverse is Rᵀ R, where R = L⁻¹. Finding R is a quarter of the work of inverting.
+    """
+    with one_thread():  # these are SciPy's BLAS, among NumPy's; see `threads.l_bfgs`
+        R, _ = lapack.dtrtri(cholesky(precision, lower=True), lower=True)
+    return R.T @ (R @ pull), (R * R).sum(axis=0)
 
 
 def _link(straight: np.ndarray, limits: np.ndarray, bend: float) -> tuple[np.ndarray, np.ndarray]:
