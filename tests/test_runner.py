@@ -294,19 +294,31 @@ def test_a_notebook_keeps_to_half_the_cores_only_while_many_are_due(project, com
         return [reported(project, number) for number in ("20", "21")]
 
     monkeypatch.delenv("GALENB_JOBS")
-    monkeypatch.setattr(run, "LAST_FEW", 1)
+    monkeypatch.setattr(run, "FEW", 1)
     monkeypatch.setattr(run.joblib, "cpu_count", lambda: 6)
     cell = 'import os; page.table(pd.DataFrame({"mean": [int(os.environ.get("GALENB_JOBS", -1))]}), "mean", "Cores.")'
     write("20", cell)
     write("21", cell)
     command()
-    assert cores() == [3, -1]
+    assert cores() == [3, 3]
     write("20", f"{cell}  # edited")
     command()
-    assert cores() == [-1, -1]
+    assert cores() == [-1, 3]
 
 
-@pytest.mark.parametrize("numbers", [["20"], ["20", "21"]], ids=["in the last notebook", "in another"])
+def test_the_slowest_start_first_and_do_not_follow_anothers_private_files(project, command, monkeypatch):
+    monkeypatch.delenv("GALENB_JOBS")
+    monkeypatch.setattr(run, "SLOWEST", ("21",))
+    wait = 'while not os.path.exists("private/forecasts.csv") and time.time() < deadline: time.sleep(0.1)'
+    write("20", "import os, time; deadline = time.time() + 60", wait)
+    write("21", 'pd.Series([1]).to_csv("private/forecasts.csv")')
+    assert "[1/2] 21_test" in command()
+    (project / "private/forecasts.csv").unlink()
+    said = command()
+    assert "20_test: unchanged" in said and "21_test: unchanged" not in said
+
+
+@pytest.mark.parametrize("numbers", [["20"], ["20", "21"]], ids=["in one notebook", "in two at once"])
 def test_ctrl_c_gets_a_sentence(project, numbers):
     for number in numbers:
         write(number, "import time; open('started', 'w').close(); time.sleep(60)")

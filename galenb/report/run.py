@@ -46,7 +46,8 @@ FURTHER_RUNS = {
 }
 COHORT_PARAMETERS = ("also", "others")  # that list further cohorts, with commas between
 AT_A_TIME = 2  # notebooks
-LAST_FEW = 4  # runs. Each of these may use every core, since little is left to fill the other half.
+FEW = 4  # runs. So few may each use every core, since little else would fill the other half.
+SLOWEST = ("05", "11", "12")  # these start first, so that no core is left waiting for them at the end
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Run:
     name: str  # the notebook's, with the cohort's after it if this is a further run
     path: Path
     parameters: dict[str, Any]  # those that were given
+    is_last: bool = False  # only the last notebook writes private files, so any that appear while it runs are its own
 
 
 @dataclass
@@ -124,24 +126,23 @@ def run_all(given: dict[str, str], only: Sequence[str] = (), refresh: bool = Fal
     # A notebook leaves cores idle while it starts, draws or fits one model, so two run at a time, on half the cores
     # each. But a study may need all the memory, and whoever sets the number of workers means it.
     alone = is_study(given.get("cohort", "")) or {"GALENB_JOBS", "GALENB_SCHEDULER"} & os.environ.keys()
-    sharing = [] if alone else due[:-LAST_FEW]
+    cores = None if alone or len(due) <= FEW else max(1, joblib.cpu_count() // AT_A_TIME)
+    queue = runs if alone else sorted(runs, key=lambda run: run.name[:2] not in SLOWEST)
 
     def attempt(run: Run) -> None:
         if failed.is_set():
             return
         try:
-            print(f"[{runs.index(run) + 1}/{len(runs)}] {run.name} ...", flush=True)
-            cores = max(1, joblib.cpu_count() // AT_A_TIME) if run in sharing else None
+            _say(f"[{queue.index(run) + 1}/{len(queue)}] {run.name} ...")
             outcome = _execute_and_keep(run, sources, folders, refresh, cores) if run in due else "unchanged"
-            print(f"{run.name}: {outcome}", flush=True)
+            _say(f"{run.name}: {outcome}")
         except BaseException:
             failed.set()
             raise
 
     try:
         with ThreadPool(1 if alone else AT_A_TIME) as pool:
-            pool.map(attempt, runs[:-1], chunksize=1)
-        attempt(runs[-1])  # it writes private files, and runs alone so that they are known to be its own
+            pool.map(attempt, queue, chunksize=1)
     except ValueError:
         _build_report(sources, folders)  # with what has finished, and the earlier pages of the rest
         raise
@@ -170,7 +171,7 @@ def plan(given: dict[str, str], only: Sequence[str], sources: Sources) -> list[R
     runs = []
     for path, defaults in declared.items():
         parameters = _typed(given, defaults)
-        runs.append(Run(path.stem, path, parameters))
+        runs.append(Run(path.stem, path, parameters, is_last=path == max(declared)))
         further = []
         if path.name[:2] in FURTHER_RUNS and "also" in given:
             further = _names(given["also"])
@@ -180,6 +181,11 @@ def plan(given: dict[str, str], only: Sequence[str], sources: Sources) -> list[R
             alone = {"cohort": other} | ({"others": ""} if "others" in defaults else {})
             runs.append(Run(f"{path.stem}.{slug(Path(other).stem)}", path, parameters | alone))
     return runs
+
+
+def _say(line: str) -> None:
+    """Print a line in one piece, so that another thread's cannot land inside it."""
+    print(f"{line}\n", end="", flush=True)
 
 
 def _is_up_to_date(run: Run, sources: Sources, folders: Folders) -> bool:
@@ -203,7 +209,7 @@ def _execute_and_keep(run: Run, sources: Sources, folders: Folders, refresh: boo
     if refresh and run.name == run.path.stem:
         write_text(run.path, nbformat.writes(outputs.without_print_files(notebook)) + "\n")
 
-    watched = modules + folders.written_since(began)
+    watched = modules + (folders.written_since(began) if run.is_last else [])
     notebook.metadata["galenb"] = record | {"watched": list(map(str, watched)), "digest": versions.digest(watched)}
     write_text(file, nbformat.writes(notebook))
     shutil.rmtree(cache, ignore_errors=True)  # it was only for carrying on, had the run been killed
