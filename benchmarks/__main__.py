@@ -6,9 +6,8 @@ from benchmarks import commands, forecast, gale, metric, reading
 from benchmarks.pages import write
 from benchmarks.timing import Row
 
-# Those that report memory come first: a new process starts with its parent's peak.
-PARTS = {"scale": gale.scale, "visits": gale.visits, "metric": metric.measure}
-PARTS |= {part.__name__: part for part in (gale.dense, gale.manifold, gale.floor, gale.cores, gale.grid, gale.search)}
+PARTS = {part.__name__: part for part in (gale.dense, gale.manifold, gale.floor, gale.cores, gale.grid, gale.search)}
+PARTS |= {"metric": metric.measure, "scale": gale.scale, "visits": gale.visits}
 PARTS |= {"forecast": forecast.measure, "reading": reading.measure, "start": gale.start}
 PARTS |= {part.__name__: part for part in (commands.book, commands.study, commands.tests)}
 

@@ -173,7 +173,7 @@ def _growth(fit: Callable[..., float], sizes: dict[str, tuple]) -> list[Row]:
     for what, size in sizes.items():
         seconds, peak = in_a_fresh_process(fit, *size)
         note = f"{seconds / rows[0].ours:.1f} times as long; " if rows else ""
-        rows.append(Row(f"GALE, {what}", seconds, None, f"{note}{peak:.1f} GB at most, the simulation included"))
+        rows.append(Row(f"GALE, {what}", seconds, None, f"{note}{peak:.2f} GB at most, the simulation included"))
     return rows
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
+KIB = 1024  # bytes; the unit in which Linux gives a peak
+
 
 class Row(NamedTuple):
     """One line of a table. Times are in seconds."""
@@ -23,8 +25,9 @@ def best(function: Callable, repeats: int = 3) -> float:
 
 
 def in_a_fresh_process(function: Callable, *arguments: Any) -> tuple[Any, float]:
-    """What the function returns, and the peak memory of the process that ran it, in GB as Linux counts it."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+    """What the function returns, and the peak memory of the process that ran it, in GB."""
+    context = multiprocessing.get_context("forkserver")  # a process that is spawned starts with its parent's peak
+    with ProcessPoolExecutor(1, context) as fresh:
         result = fresh.submit(function, *arguments).result()
         usage = fresh.submit(resource.getrusage, resource.RUSAGE_SELF).result()
-    return result, usage.ru_maxrss / 1e6
+    return result, usage.ru_maxrss * KIB / 1e9

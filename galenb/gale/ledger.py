@@ -36,9 +36,13 @@ class Ledger(Generic[Answer]):
         self.answers: list[Answer] = []
 
     def add(self, weights: np.ndarray, terms: np.ndarray, answer: Answer) -> None:
-        """Record a minimum. `terms` is (n, weights), with NaN for a problem that was not solved this time."""
+        """Record a minimum. `terms` is (n, weights), with NaN for a problem that was not solved this time.
+
+        There may be a term for each of millions of pairs, so that array is kept, with its round-off set to zero.
+        """
+        terms[terms < ROUND_OFF] = 0
         self.weights.append(weights)
-        self.terms.append(np.where(terms < ROUND_OFF, 0, terms).reshape(self.n, -1))
+        self.terms.append(terms.reshape(self.n, -1))
         self.answers.append(answer)
 
     def floor(self, weights: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ L_BFGS = {"maxiter": 60, "ftol": 1e-6, "gtol": 1e-9, "maxcor": 5}  # for each of
 RESIDUAL_CALM = 10  # a residual's δ² is this many times smaller than the other norms', and is relative to ‖x_i‖²
 PRUNED = 10 * SMOOTHING[-1]  # a column's part in a modality is tried at zero if it ends no longer than this
 WARM_STARTS = 4  # how many of the latest answers are tried as starts
+MANY_PAIRS = 500_000  # from which starts are found one at a time, since each holds several arrays of that length
 
 # Allowances for round-off.
 UNSMOOTHED = 1e-9  # a δ that changes no value, and yet keeps the weights finite
@@ -274,7 +275,8 @@ class SharedProblem:
             starts.append(Start(pca_of_static_rows, blocks=modalities))
 
         without_g1 = Weights(weights.pairs, 0.0)
-        ends = self.each(lambda start: self._reweight(start, without_g1), starts)
+        each = self.each if len(self.ends) < MANY_PAIRS else map
+        ends = each(lambda start: self._reweight(start, without_g1), starts)
         return [self.pca, *ends]
 
     def _reweight(self, start: Start, weights: Weights) -> np.ndarray:
