@@ -18,7 +18,7 @@ case ${1:-} in
     -p NAME VALUE             set a notebook parameter
 ./run_all.sh --lab            open JupyterLab on the first notebook; further options go to Jupyter
 ./run_all.sh --test           ruff, mypy, pytest and nbval, with empty caches
-./run_all.sh --quick          the tests that take under a minute
+./run_all.sh --quick          ruff, and the tests that are not marked slow
 ./run_all.sh --refresh        rewrite the outputs stored in the notebooks
 ./run_all.sh --benchmark      time galenb beside its peers
 ./run_all.sh --panel          test the Forecaster and the Stager on every open cohort
